@@ -1,0 +1,61 @@
+"""The package's one error and one warning, and helpers that word them."""
+
+import difflib
+import importlib
+import inspect
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from types import ModuleType
+
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class IwlsError(ValueError):
+    """Bad input. The message names the column and value, and what to do."""
+
+
+class IwlsWarning(UserWarning):
+    """A caution about a result that is still returned."""
+
+
+def warn(message: str) -> None:
+    """Issue an `IwlsWarning` that points at the caller's line, not at ours."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, IwlsWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Join items with commas, cutting a long list short."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def suggestion(given: object, known: Iterable[str]) -> str:
+    """A sentence offering the nearest known name, or else listing the names."""
+    by_lower = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(str(given).lower(), list(by_lower), n=1)
+    if nearest:
+        return f"Did you mean {by_lower[nearest[0]]!r}?"
+    return f"Choose from: {listing(by_lower.values(), 12)}." if by_lower else "There are none."
+
+
+def choose(what: str, given: object, known: Sequence[str]) -> str:
+    """Return the option that `given` names, in any letter case, or raise."""
+    for name in known:
+        if isinstance(given, str) and given.lower() == name.lower():
+            return name
+    raise IwlsError(f"Unknown {what} {given!r}. Choose from: {', '.join(known)}.")
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise IwlsError(
+            f'This needs the package {module.split(".")[0]}. In the iwls folder, run: pip install ".[{extra}]"'
+        ) from error
