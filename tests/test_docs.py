@@ -31,7 +31,7 @@ def test_only_python_blocks_are_found():
     assert examples(text) == ["\n" * 4 + "a = 1\n", "\n" * 9 + "b = 2\n"]
 
 
-@pytest.mark.filterwarnings("ignore::iwls.IwlsWarning", "ignore:FigureCanvasAgg is non-interactive")
+@pytest.mark.filterwarnings("ignore::iwls.errors.IwlsWarning", "ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

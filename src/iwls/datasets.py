@@ -149,7 +149,7 @@ def clinic(*, seed: int = 0) -> pd.DataFrame:
 
 def _rating_factor(
     random: np.random.Generator, levels: Mapping[str, tuple[float, float, float]], rows: int
-) -> tuple[pd.Categorical, Floats]:
+) -> tuple["pd.Categorical[str]", Floats]:
     """Draw each policy's level, and give its two relativities."""
     table = np.array(list(levels.values()))
     codes = random.choice(len(levels), rows, p=table[:, 0])
