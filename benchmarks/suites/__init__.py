@@ -1,0 +1,1 @@
+"""Each module here is a suite, and registers its jobs when imported."""
