@@ -17,6 +17,7 @@ from benchmarks.registry import Skip
 from benchmarks.results import Timing
 
 _RUNNER = Path(__file__).with_name("runner.R")
+_IN_BASE = ("R", "splines")
 
 
 @cache
@@ -44,7 +45,7 @@ def time_r(
     """
     needed = ["jsonlite", *packages]
     if missing := [name for name in ["R", *needed] if name not in r_versions()]:
-        conda = " ".join(f"r-{name.lower()}" for name in ["base", *missing] if name != "R")
+        conda = " ".join(f"r-{name.lower()}" for name in ["base", *missing] if name not in _IN_BASE)
         raise Skip(f"no {', '.join(missing)}: conda install -c conda-forge {conda}, and set RSCRIPT")
     with tempfile.TemporaryDirectory() as folder:
         columns = [_write_column(data[name], Path(folder, str(i))) for i, name in enumerate(data.columns)]
