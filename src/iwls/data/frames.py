@@ -64,7 +64,7 @@ def _from_numpy(name: str, values: Any) -> Column:
             raise _unusable(name, f"an array of shape {values.shape}")
         values = np.asarray(values)[:, 0] if isinstance(values, np.matrix) else values[:, 0]
     if type(values) is not np.ndarray and isinstance(values, np.ma.MaskedArray):
-        positions = np.where(np.ma.getmaskarray(values), -1, np.arange(len(values)))
+        positions = np.where(values.mask, -1, np.arange(len(values)))
         return _take(_from_numpy(name, values.data), positions)
     kind = values.dtype.kind
     if kind in "fiu":
@@ -87,7 +87,7 @@ def _days(values: Any) -> Floats:
 def _from_pandas(name: str, values: Any) -> Column:
     dtype = values.dtype
     if isinstance(values, pd.arrays.ArrowExtensionArray):
-        return _from_arrow(name, values.__arrow_array__())  # type: ignore[attr-defined]
+        return _from_arrow(name, values.__arrow_array__())
     if isinstance(dtype, pd.CategoricalDtype):
         categories = dtype.categories
         shown = categories.astype(str) if categories.dtype.kind in "Mm" else categories

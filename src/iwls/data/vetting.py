@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Mapping
 
 from iwls.data.columns import Label
-from iwls.data.spellings import BAND, DATE, DRESSED_NUMBER, NUMBER, TOTAL
+from iwls.data.spellings import BAND, DATE, DRESSED_NUMBER, MISSING, NUMBER, TOTAL, has_partial
 from iwls.errors import IwlsError, listing, warn
 
 _DIGIT = re.compile(r"\d")
+_LOOKS_MISSING = frozenset(MISSING) - {"na", "nat", "missing", "(missing)", "-", "--"}
 _FEW = 12
 """Up to this many distinct numbers can plausibly be the groups of a design."""
 
@@ -24,13 +25,15 @@ def vet_labels(name: str, counts: Mapping[Label, int], explicit: bool) -> None:
         _check_dates(name, texts)
         _check_numbers(name, texts)
     _check_twins(name, texts)
+    if not explicit:
+        _check_missing(name, texts)
 
 
 def _check_totals(name: str, counts: Mapping[str, int], explicit: bool) -> None:
     if len(counts) < 3:
         return
     for label, count in counts.items():
-        if not TOTAL.fullmatch(label.strip()) or any("partial" in other.lower() for other in counts):
+        if not TOTAL.fullmatch(label.strip()) or has_partial(counts):
             continue
         if count == 1 and not explicit:
             raise IwlsError(
@@ -49,9 +52,9 @@ def _check_dates(name: str, counts: Mapping[str, int]) -> None:
     first = next(iter(dates))
     if stray := next((label for label in counts if label not in dates), None):
         remedy = f"{stray!r} is not a date: correct it, or declare it missing with na= (--na)"
-    elif any(match["year_last"] for match in dates.values()):
+    elif any(not match["date"][:4].isdecimal() for match in dates.values()):
         remedy = (
-            "Say whether the day or the month comes first, with iwls.read(path, dates='dmy') or 'mdy' "
+            "Give the order of day, month and year with iwls.read(path, dates='dmy'), 'mdy' or 'ymd' "
             "(--dates), or convert the column with pandas.to_datetime"
         )
     else:
@@ -85,7 +88,7 @@ def _check_numbers(name: str, counts: Mapping[str, int]) -> None:
     share = sum(counts[label] for label in numbers) / rows
     if len(numbers) <= len(words) + len(bands) and (share < 0.9 or len(numbers) < 2):
         return
-    if units and (plain or many):
+    if units and (plain or many or not (words or bands or any(units.values()))):
         raise _not_labels(
             name,
             f"written like {next(iter(units))!r}",
@@ -98,7 +101,8 @@ def _check_numbers(name: str, counts: Mapping[str, int]) -> None:
             f"such as {plain[0]!r}, but also {listing(map(repr, strays), 3)}",
             "Correct those cells, or declare them missing with na= (--na)",
         )
-    if many and (fraction := next((label for label in plain if not label.strip().isdecimal()), None)):
+    fraction = next((label for label in plain if "." in label or (many and "-" in label)), None)
+    if fraction and not bands:
         raise _not_labels(
             name,
             f"as text, such as {fraction!r}",
@@ -129,6 +133,15 @@ def _check_twins(name: str, counts: Mapping[str, int]) -> None:
             f"Column {name!r} has labels that differ only by case or spaces: {listing(twins, 4)}. "
             "They are fitted as different levels; spell them alike if they are the same."
         )
+
+
+def _check_missing(name: str, counts: Mapping[str, int]) -> None:
+    for label in counts:
+        if label.strip().lower() in _LOOKS_MISSING:
+            warn(
+                f"Column {name!r} has the label {label!r}, which is fitted as a level. If it means missing, "
+                f"make it so, in a file with na= (--na); to keep it, write {_as_factor(name)}."
+            )
 
 
 def _as_factor(name: str) -> str:

@@ -1,0 +1,124 @@
+"""A table of cells as they were typed, to a frame of numbers, dates, booleans and labels."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from iwls.data.files.dates import to_dates
+from iwls.data.files.header import tidy
+from iwls.data.files.numbers import all_match, plain_numbers, spelled_numbers
+from iwls.data.files.options import Options
+from iwls.data.spellings import MISSING, NOTE, NUMBER
+from iwls.engine.parts import InMemory
+from iwls.errors import warn
+
+_MOST_NOTES = 20
+
+
+def data_rows(cells: pa.Table) -> pa.Table:
+    """The table without blank rows, repeats of the header and notes at its foot."""
+    names = [name.strip() for name in cells.column_names]
+    unwanted = np.union1d(_rows_of(cells, [""] * len(names)), _rows_of(cells, names))
+    if len(unwanted):
+        cells = cells.filter(~np.isin(np.arange(len(cells)), unwanted))
+    for _ in range(min(_MOST_NOTES, len(cells)) if len(names) > 1 else 0):
+        last = [value for column in cells.columns if (value := column[-1].as_py()) not in (None, "")]
+        if len(last) != 1 or not NOTE.match(str(last[0])):
+            break
+        cells = cells[:-1]
+    return cells
+
+
+def _rows_of(cells: pa.Table, texts: list[str]) -> Any:
+    """The positions of the rows that hold just these texts."""
+    positions = None
+    for column, text in zip(cells.columns, texts, strict=True):
+        column = column if positions is None else column.take(positions)
+        same = pc.equal(pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null(""), text)
+        found = np.flatnonzero(same.to_numpy())
+        positions = found if positions is None else positions[found]
+        if not len(positions):
+            break
+    return positions
+
+
+def interpret(cells: pa.Table, options: Options, sep: str | None = None) -> pd.DataFrame:
+    """Give each column the type that all its cells share. A column in doubt stays text."""
+    converted = list(InMemory(cells.columns).each(lambda column: _convert(column, options)))
+    columns = [column for column, _ in converted]
+    unsettled = {at: values for at, (_, values) in enumerate(converted) if values is not None}
+    has_points = any(pa.types.is_floating(column.type) for column in columns)
+    for at, numbers in spelled_numbers(unsettled, options.decimal, sep, has_points).items():
+        columns[at] = numbers
+    return to_frame(pa.table(columns, names=cells.column_names))
+
+
+def _convert(cells: Any, options: Options) -> tuple[Any, Any]:
+    """The column, and if that is still text, its cells without any spelling of missing."""
+    if cells.type != pa.string():
+        return cells, None
+    if len(options.missing) <= 2 and (numbers := plain_numbers(cells, options.decimal)) is not None:
+        return numbers, None
+    labels = pc.utf8_trim_whitespace(cells)
+    labels = _without(labels, pc.is_in(labels, pa.array(options.missing)))
+    if labels.null_count == len(labels):
+        return pa.nulls(len(labels), pa.float64()), None
+    # "None" is Python's missing value, but "none" among counts is more likely zero.
+    absent = pc.or_(pc.is_in(pc.ascii_lower(labels), pa.array(MISSING)), pc.equal(labels, "None"))
+    values = _without(labels, absent)
+    if values.null_count == len(values):
+        return labels, None
+    if (numbers := plain_numbers(values, options.decimal)) is not None:
+        return numbers, None
+    if all_match(values, "(?i:true|false)"):
+        return values.cast(pa.bool_()), None
+    if (dates := to_dates(values, options.dates)) is not None:
+        return dates, None
+    return _composed(labels), values
+
+
+def _without(cells: Any, unwanted: Any) -> Any:
+    return pc.if_else(unwanted, None, cells) if pc.any(unwanted).as_py() else cells
+
+
+def _composed(labels: Any) -> Any:
+    """Accents in one form. Arrow's own normalization does not compose them in every build."""
+    if pc.all(pc.string_is_ascii(labels)).as_py():
+        return labels
+    distinct = labels.unique().drop_null()
+    return pa.array(map(tidy, distinct.to_pylist())).take(pc.index_in(labels, distinct))
+
+
+def to_frame(table: pa.Table) -> pd.DataFrame:
+    """The table in pandas, with row names as its index and every other column named."""
+    names = [tidy(name) for name in table.column_names]
+    keys = [str(at) for at in range(len(names))]
+    frame: pd.DataFrame = table.rename_columns(keys).to_pandas()
+    for key, name, column in zip(keys, names, table.columns, strict=True):
+        if not name and column.null_count == len(column):
+            del frame[key]
+        elif column.type == pa.bool_() and column.null_count:
+            frame[key] = frame[key].astype("boolean")
+    if len(frame.columns) > 1 and not names[int(first := frame.columns[0])] and frame[first].is_unique:
+        frame = frame.set_index(first).rename_axis(None)
+    frame.columns = pd.Index([names[int(key)] or f"column_{int(key) + 1}" for key in frame.columns])
+    if len(names) > 1 and names != keys and all(NUMBER.fullmatch(name) for name in names):
+        warn(f"The file's first row ({', '.join(names[:3])}...) became the column names. Has it no header?")
+    return frame
+
+
+def without_declared(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """The frame with the user's own missing values, such as -99, missing in columns of any type."""
+    values: list[Any] = options.missing[2:]
+    for text in options.missing[2:]:
+        with suppress(ValueError):
+            values.append(float(text.replace(",", ".")))
+    for at in range(frame.shape[1]) if values else ():
+        column = frame.iloc[:, at]
+        if not pd.api.types.is_bool_dtype(column) and (found := column.isin(values)).any():
+            frame.isetitem(at, column.mask(found).array)
+    return frame
