@@ -104,8 +104,8 @@ def _poly(call: Call) -> Passes[State]:
     )
     if (distinct := len(set(seen))) <= degree:
         raise IwlsError(
-            f"{call.text} needs at least {degree + 1} distinct values, but {call.args[0].text} has {distinct}. "
-            "Lower the degree."
+            f"{call.text} needs at least {degree + 1} distinct values, "
+            f"but {call.args[0].text} has {distinct}. Lower the degree."
         )
     center, scale = summary.total / summary.count, summary.high - summary.low
     alpha: list[float] = []
@@ -160,7 +160,7 @@ def _off_the_boundary(knots: list[float], low: float, high: float) -> list[float
 
 def _check_knots(call: Call, knots: list[float], low: float, high: float) -> None:
     for knot in knots:
-        if not low <= knot <= high or (knot == high and call.function == "ns"):
+        if not low <= knot <= high or (knot in (low, high) and call.function == "ns"):
             remedy = "Move it, or widen Boundary.knots=."
             if call.option("knots") is None:
                 remedy = f"Most values of {call.args[0].text} are {knot:g}: give knots= in place of df."

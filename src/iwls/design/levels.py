@@ -131,7 +131,8 @@ def match(labels: Sequence[Label], levels: Sequence[Label]) -> list[int]:
         return places
     by_meaning: dict[Label, int] = {}
     for place, level in enumerate(levels):
-        by_meaning[meaning] = -1 if (meaning := _meaning(level)) in by_meaning else place
+        meaning = _meaning(level)
+        by_meaning[meaning] = -1 if meaning in by_meaning else place
     for index, label in enumerate(labels):
         if places[index] < 0:
             meaning = _meaning(label)
@@ -167,8 +168,9 @@ def recode(factor: Factor, levels: tuple[Label, ...], name: str, keep: Mask | No
             label for label, place in zip(factor.levels, places, strict=True) if place < 0 and label in used
         ]
         if unseen:
+            shown = listing(repr(label_text(label)) for label in unseen)
             raise IwlsError(
-                f"{name} has the level{'s' * (len(unseen) > 1)} {listing(repr(label_text(x)) for x in unseen)}, "
+                f"{name} has the level{'s' * (len(unseen) > 1)} {shown}, "
                 f"which the model was not fitted on. Its levels are: {listing(map(label_text, levels))}. "
                 "Correct or remove those rows."
             )

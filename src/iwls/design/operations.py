@@ -89,7 +89,7 @@ def binary(expr: Binary, left: Column, right: Column) -> Column:
     if expr.operator in _ARITHMETIC:
         if expr.operator == "^" and y.ndim == 0 and y in (2, 3, 4):
             return np.square(x) if y == 2 else np.square(x) * (x if y == 3 else np.square(x))
-        return _ARITHMETIC[expr.operator](x, y)  # type: ignore[no-any-return]
+        return _ARITHMETIC[expr.operator](x, y)
     # One side can settle the answer even though the other is missing.
     absent = np.isnan(x) | np.isnan(y)
     if expr.operator == "&":
