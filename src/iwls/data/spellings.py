@@ -19,7 +19,7 @@ DRESSED_NUMBER = re.compile(
 """A number with a currency, a unit, thousands marks or a decimal comma."""
 
 BAND = re.compile(
-    r"(?-i:\d+[A-Z])|\d+(?:st|nd|rd|th|0s)\b.*|.*\d\s*(?:\+|plus).*|.*\d\D{0,3}(?:-|\u2013|to)\D{0,3}\d.*"
+    r"(?-i:\d\d?[A-J])|\d+(?:st|nd|rd|th|0s)\b.*|.*\d\s*(?:\+|plus).*|.*\d\D{0,3}(?:-|\u2013|to)\D{0,3}\d.*"
     r"|(?:[<>≤≥]|under|over|less|more|up to|below|above|at least)\D*\d.*|[(\[].*\d.*,.*[)\]]"
     r"|.*\d.*\b(?:or|and|&) \w+",
     re.I,

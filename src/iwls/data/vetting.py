@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from iwls.data.columns import Label
 from iwls.data.spellings import BAND, DATE, DRESSED_NUMBER, MISSING, NUMBER, TOTAL, has_partial
@@ -65,12 +65,13 @@ def _check_dates(name: str, counts: Mapping[str, int]) -> None:
     )
 
 
-def _check_numbers(name: str, counts: Mapping[str, int]) -> None:
+def _sorted_out(labels: Iterable[str]) -> tuple[list[str], dict[str, str | None], list[str], list[str]]:
+    """Plain numbers, dressed numbers with their units, bands such as 18-25, and all else."""
     plain: list[str] = []
     bands: list[str] = []
     words: list[str] = []
     units: dict[str, str | None] = {}
-    for label in counts:
+    for label in labels:
         text = label.strip()
         if NUMBER.fullmatch(text):
             plain.append(label)
@@ -81,7 +82,12 @@ def _check_numbers(name: str, counts: Mapping[str, int]) -> None:
         else:
             words.append(label)
     if len(set(units.values())) > 3:  # Seats or grid squares, not measurements.
-        words, units = words + list(units), {}
+        return plain, {}, bands, words + list(units)
+    return plain, units, bands, words
+
+
+def _check_numbers(name: str, counts: Mapping[str, int]) -> None:
+    plain, units, bands, words = _sorted_out(counts)
     numbers, rows = [*plain, *units], sum(counts.values())
     many = len(numbers) > _FEW or (len(numbers) > 3 and 2 * len(numbers) > rows)
     strays = words + bands if many else words
@@ -92,8 +98,8 @@ def _check_numbers(name: str, counts: Mapping[str, int]) -> None:
         raise _not_labels(
             name,
             f"written like {next(iter(units))!r}",
-            "Remove units, currency signs and thousands marks, or name a file's decimal mark with "
-            "decimal= (--decimal)",
+            "Write plain numbers such as -1234.5, without units, currency signs or thousands marks, or "
+            "name a file's decimal mark with decimal= (--decimal)",
         )
     if plain and strays:
         raise _not_labels(
@@ -125,13 +131,14 @@ def _check_twins(name: str, counts: Mapping[str, int]) -> None:
     seen: dict[str, str] = {}
     twins = []
     for label in counts:
-        first = seen.setdefault(" ".join(unicodedata.normalize("NFC", label).casefold().split()), label)
+        bare = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+        first = seen.setdefault(bare, label)
         if first != label:
             twins.append(f"{first!r} and {label!r}")
     if twins:
         warn(
-            f"Column {name!r} has labels that differ only by case or spaces: {listing(twins, 4)}. "
-            "They are fitted as different levels; spell them alike if they are the same."
+            f"Column {name!r} has labels that differ only by case, spaces or a final dot: "
+            f"{listing(twins, 4)}. They are fitted as different levels; spell them alike if they are one."
         )
 
 

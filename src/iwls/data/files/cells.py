@@ -22,7 +22,13 @@ _MOST_NOTES = 20
 def data_rows(cells: pa.Table) -> pa.Table:
     """The table without blank rows, repeats of the header and notes at its foot."""
     names = [name.strip() for name in cells.column_names]
-    unwanted = np.union1d(_rows_of(cells, [""] * len(names)), _rows_of(cells, names))
+    unwanted = _rows_of(cells, [""] * len(names))
+    # Where all columns are labels, "smoker, diabetic" can be both the header and an observation.
+    if any(
+        _is_number(column[:1].to_pylist()) > _is_number([name])
+        for name, column in zip(names, cells.columns, strict=True)
+    ):
+        unwanted = np.append(unwanted, _rows_of(cells, names))
     if len(unwanted):
         cells = cells.filter(~np.isin(np.arange(len(cells)), unwanted))
     for _ in range(min(_MOST_NOTES, len(cells)) if len(names) > 1 else 0):
@@ -33,10 +39,16 @@ def data_rows(cells: pa.Table) -> pa.Table:
     return cells
 
 
+def _is_number(cells: list[Any]) -> bool:
+    return any(NUMBER.fullmatch(str(cell).strip()) for cell in cells)
+
+
 def _rows_of(cells: pa.Table, texts: list[str]) -> Any:
     """The positions of the rows that hold just these texts."""
     positions = None
-    for column, text in zip(cells.columns, texts, strict=True):
+    # Only the first column is searched whole, so begin with the text that is quickest to search.
+    pairs = zip(cells.columns, texts, strict=True)
+    for column, text in sorted(pairs, key=lambda pair: (pair[0].type != pa.string(), pair[0].nbytes)):
         column = column if positions is None else column.take(positions)
         same = pc.equal(pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null(""), text)
         found = np.flatnonzero(same.to_numpy())
@@ -51,10 +63,14 @@ def interpret(cells: pa.Table, options: Options, sep: str | None = None) -> pd.D
     converted = list(InMemory(cells.columns).each(lambda column: _convert(column, options)))
     columns = [column for column, _ in converted]
     unsettled = {at: values for at, (_, values) in enumerate(converted) if values is not None}
-    has_points = any(pa.types.is_floating(column.type) for column in columns)
+    has_points = any(column.type == pa.float64() and _has_fractions(column) for column in columns)
     for at, numbers in spelled_numbers(unsettled, options.decimal, sep, has_points).items():
         columns[at] = numbers
     return to_frame(pa.table(columns, names=cells.column_names))
+
+
+def _has_fractions(numbers: Any) -> bool:
+    return bool(pc.any(pc.less(pc.floor(numbers), numbers)).as_py())
 
 
 def _convert(cells: Any, options: Options) -> tuple[Any, Any]:

@@ -1,8 +1,8 @@
 """Which row of a grid of cells holds the column names, and which of several tables is meant."""
 
-import itertools
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from iwls.data.spellings import DATE, MISSING, NUMBER
 from iwls.errors import IwlsError, listing, suggestion
@@ -12,8 +12,8 @@ Row = Sequence[str]
 
 
 def tidy(text: str) -> str:
-    """The text without surrounding spaces, and with each accented letter in one form."""
-    return unicodedata.normalize("NFC", text.strip())
+    """The text without surrounding or no-break spaces, and with each accented letter in one form."""
+    return unicodedata.normalize("NFC", text.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def filled(row: Row) -> int:
@@ -30,14 +30,14 @@ def find_header(rows: Sequence[Row], hints: Sequence[str] = ()) -> int:
     """The position of the column names among a table's first rows, of which one at least is not blank."""
     counts = {at: count for at, row in enumerate(rows) if (count := filled(row))}
     usual = sorted(counts.values())[3 * len(counts) // 4]
-    wide = [at for at, count in counts.items() if 2 * count > usual and not rows[at][0].startswith("# ")]
-    wide = wide or list(counts)
+    wide = [at for at, count in counts.items() if 2 * count > usual]
     header = wide[0]
-    for at, following in itertools.pairwise(wide):
+    for at, following in pairwise(wide[1:]):
         # A line such as "Exported by, Sales" gives way to a fuller row of words that has numbers below it.
-        if counts[at] > counts[header] and _is_words(rows[at]) and not _is_words(rows[following]):
+        is_preamble = counts[at] > counts[header] or rows[header][0].startswith("#")
+        if is_preamble and _is_words(rows[at]) and not _is_words(rows[following]):
             header = at
-        elif counts[header] >= usual - 1:
+        elif counts[header] >= usual - 1 and not rows[at][0].startswith("#"):
             break
     if header - 1 in counts and not _is_words(rows[header]) and counts[header - 1] + 1 == counts[header]:
         header -= 1  # One named column beside row names.

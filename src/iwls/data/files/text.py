@@ -40,7 +40,8 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     """A file's bytes as text."""
     if encoding is not None:
         return data.decode(encoding)
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Tables are not prose: scoring more of their text makes the library garble or reject valid files.
+    match = from_bytes(data, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None:
         raise IwlsError(
             "it is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with encoding= "
@@ -89,7 +90,8 @@ def _find_separator(head: str, hints: Sequence[str]) -> str:
         and all(map(_DECIMAL_COMMA.fullmatch, rest[:2000].split()[:50]))
     ):
         return ";"
-    return "," if best == " " and matches([first], hints) else best
+    is_one_name = (" " not in first and '"' not in first) or matches([first], hints)
+    return "," if best == " " and is_one_name and scores[best][0] < 2 else best
 
 
 def _usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Rows that add up other rows, which a model must not take for observations."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -38,50 +39,46 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
 
 
 def _labelled(column: "pd.Series[str]", numbers: list[Floats]) -> dict[int, str]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        distinct = column.cat.categories
-    elif pd.api.types.infer_dtype(column) == "string":
-        distinct = pd.Index(column.unique()).dropna()
-    else:
-        return {}
-    distinct = distinct.astype(str)
-    labels = distinct[distinct.str.contains(_MENTION)].tolist()
-    labels = [label for label in labels if any(p.fullmatch(label) for p in (TOTAL, _LOOSE, _AVERAGE))]
+    """The rows that this column calls totals, and whose numbers bear that out."""
+    distinct = _distinct(column)
+    mentions = distinct[distinct.str.contains(_MENTION)].tolist()
+    labels = [label for label in mentions if any(p.fullmatch(label) for p in (TOTAL, _LOOSE, _AVERAGE))]
     if not labels:
         return {}
     positions = np.flatnonzero(column.isin(labels))
     rows = dict(zip(positions.tolist(), column.iloc[positions].tolist(), strict=True))
-    if not _all_add_up(list(rows), numbers, len(column)):
-        rows = {
-            row: label for row, label in rows.items() if TOTAL.fullmatch(label) or _AVERAGE.fullmatch(label)
-        }
-        at_foot = list(rows) == list(range(len(column) - len(rows), len(column)))
-        if not (at_foot and len(set(rows.values())) == len(rows)):
-            doubtful = [label for label in rows.values() if TOTAL.fullmatch(label)]
-            if doubtful and not has_partial(distinct):
-                warn(
-                    f"Rows labelled {doubtful[0]!r} in {column.name or 'the row names'} were kept, as they "
-                    "do not add up the rows above. If they are totals, remove them."
-                )
-            return {}
-        if has_partial(distinct) or not any(map(TOTAL.fullmatch, rows.values())):
-            return _averages(rows, numbers)
-    return {row: repr(label) for row, label in rows.items()}
-
-
-def _averages(rows: dict[int, str], numbers: list[Floats]) -> dict[int, str]:
-    """Those of the last rows that hold the means of the others: Average can be an ordinary rating."""
-    return {
-        row: repr(label)
-        for row, label in rows.items()
-        if _most(
-            [
-                np.isclose(x[row], np.nanmean([*x[:row], x[row]]), rtol=1e-3)
-                for x in numbers
-                if x[row] == x[row]
-            ]
+    if _all_add_up(list(rows), numbers, len(column)):
+        return {row: repr(label) for row, label in rows.items()}
+    if has_partial(distinct):
+        return {}
+    uses, end = Counter(rows.values()), len(column)
+    while uses[rows.get(end - 1, "")] == 1:
+        end -= 1
+    found = [
+        row for row in range(end, len(column)) if _sums_up(rows[row], [(x[row], x[:end]) for x in numbers])
+    ]
+    if kept := [label for row, label in rows.items() if row not in found and TOTAL.fullmatch(label)]:
+        warn(
+            f"Rows labelled {kept[0]!r} in {column.name or 'the row names'} were kept, as they do not add "
+            "up the rows above. If they are totals, remove them."
         )
-    }
+    return {row: repr(rows[row]) for row in found}
+
+
+def _distinct(column: "pd.Series[str]") -> "pd.Index[str]":
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.categories.astype(str)
+    is_text = pd.api.types.infer_dtype(column) == "string"
+    return pd.Index(column.unique() if is_text else []).dropna().astype(str)
+
+
+def _sums_up(label: str, numbers: list[tuple[float, Floats]]) -> bool:
+    """Whether a last row's values summarize those above. Total is also a brand, and Average a rating."""
+    given = [(value, rest) for value, above in numbers if len(rest := above[~np.isnan(above)])]
+    if _most([bool(np.isclose(value, rest.mean(), rtol=5e-3)) for value, rest in given if value == value]):
+        return len(numbers) > 1 or not _AVERAGE.fullmatch(label)
+    is_unlike = not given or any(np.isnan(value) or value > rest.max() for value, rest in given)
+    return is_unlike and bool(TOTAL.fullmatch(label))
 
 
 def _all_add_up(rows: list[int], numbers: list[Floats], size: int) -> bool:

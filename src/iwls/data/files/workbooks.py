@@ -18,7 +18,7 @@ def read_workbook(path: Path, options: Options) -> pa.Table:
     with path.open("rb") as file:
         book = calamine.CalamineWorkbook.from_filelike(file)
     sheets = {
-        about.name: book.get_sheet_by_name(about.name)
+        about.name: book.get_sheet_by_name(about.name, load_merged_cells=path.suffix.lower() != ".ods")
         for about in book.sheets_metadata
         if about.typ == calamine.SheetTypeEnum.WorkSheet
         and (options.sheet is not None or about.visible == calamine.SheetVisibleEnum.Visible)
