@@ -58,7 +58,7 @@ def pick_table(headers: Mapping[str, Row], sheet: str | int | None, hints: Seque
     """The name of the sheet or table asked for, or else of the only one that has the expected columns."""
     names = list(headers)
     if not names:
-        raise IwlsError(f"it has no {what} of data.")
+        raise IwlsError(f"it holds no {what}.")
     if sheet is not None:
         for name in sorted(names, key=lambda name: name != sheet):
             if name.strip().casefold() == str(sheet).strip().casefold():

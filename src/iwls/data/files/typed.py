@@ -34,7 +34,10 @@ def read_folder(path: Path, options: Options) -> pd.DataFrame:
     """The Parquet files in a folder, where subfolders such as `year=2024` add a column."""
     from pyarrow import dataset
 
-    files = dataset.dataset(path, format="parquet", partitioning="hive")
+    try:
+        files = dataset.dataset(path, format="parquet", partitioning="hive")
+    except pa.ArrowInvalid as error:
+        raise IwlsError(f"a folder must hold only Parquet files; otherwise name one file. {error}") from error
     parts = list(files.get_fragments())
     if not parts:
         raise IwlsError("the folder has no Parquet files. Name a file instead.")
