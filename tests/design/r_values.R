@@ -23,7 +23,7 @@ learned <- c(
   "ns(x, df=5, intercept=TRUE)", "ns(x, knots=5, Boundary.knots=c(3, 7))", "ns(x, df=3, Bound=c(3, 7))",
   "ns(tied, df=4)", "ns(top, df=4)")
 plain <- c(
-  "bs(mostly, df=4)", "bs(-mostly, df=4)", "ns(scale(m), 3)", "log(scale(x) + 5)", "log(m)", "sqrt(m)", "log(x + 20, 3)",
+  "bs(mostly, df=4)", "bs(-mostly, df=4)", "ns(scale(m), 3)", "log(scale(x) + 5)", "log(m + 0.005)", "sqrt(m)", "log(x + 20, 3)",
   "-m^2", "2^-m^2", "m^3", "m^0", "m %% 0.3", "m %/% 0.25", "-k %% 3 * 2", "x - m - 1", "x / k / 2", "l + 1", "l * x", "!l",
   "!m > 0", "l & m > 0", "l | m > 0", "l | m > 0 & k == 2", "l == TRUE", "g == 'a'", "'b' != g", "k == '4'",
   "g %in% c('a', 'c')", "k %in% 1:4", "k %in% c(2, NA)", "factor(k) == 4", "is.na(g)", "ifelse(l, x, m)",

@@ -126,6 +126,13 @@ def test_treatment_names_a_value_not_a_place():
     assert tally(value_of("relevel(factor(k), 8)", k=[4, 6, 8]), None).levels("k") == (8, 4, 6)
 
 
+def test_as_numeric_keeps_the_fitted_places_however_new_data_is_typed():
+    expr = parse_expression("as.numeric(k)", ("k",))
+    learned = learn([expr], InMemory([Piece({"k": Factor(np.array([0, 2]), (30, 20, 10), "declared")}, 2)]))
+    for new in ([10, 30], ["10", "30"]):
+        assert numbers(expr, piece_of({"k": new}), learned).tolist() == [3, 1]
+
+
 def test_infinities_pass_through_plain_functions():
     assert value_of("log(x)", x=[0, 1]).tolist() == [-np.inf, 0]
     assert labels(value_of("cut(x, c(0, Inf))", x=[np.inf])) == ["(0,Inf]"]
@@ -146,6 +153,7 @@ def test_infinities_pass_through_plain_functions():
         ("scale(x * 0 + 0.1)", "is always 0.1"),
         ("ns(x * 0)", "is always 0"),
         ("bs(x, knots=7)", "knot at 7"),
+        ("ns(pmax(x, 1), 2)", "Most values of pmax.* are 1"),
         ("ns(x * NA, 2)", "no values"),
         ("scale(log(x))", r"log\(x\) has an infinite value"),
         ("poly(1 / x, 1)", "infinite"),

@@ -194,8 +194,10 @@ MANY = ("y", *(f"x{i}" for i in range(5000)))
         ("y ~ " + "x0 + " * 300_000 + "1", 2, "too long"),
         ("y ~ " + ":".join(MANY[1:]), 5001, "too many variables"),
         ("y ~ cut(x0, 1:1e15)", 2, "too long"),
+        ("y ~ cut(x0, c(" + "1:9999, " * 10_000 + "1))", 2, "too long"),
+        ("y ~ " + "`\\" * 100_000, 2, "never closed"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_limits(text, width, message):
     with pytest.raises(IwlsError, match=message) as caught:
@@ -209,8 +211,9 @@ def test_long_sums_need_no_recursion():
     assert len(update_formula(formula, ". ~ . - x7", MANY).terms) == 4999
 
 
-WORDS = """y a b x . 0 1 2 -1 1e999 .5 'u' `a` TRUE NA pi + + - * : / ^ ** %in% %% % ~ ( ( ) ) [ ] , = == < ! & | " ` \\ é
-log( I( C( Q( c( bs( ns( cut( poly( seq( offset( cbind( factor( Treatment( np.power( df= knots= labels= by=""".split()  # noqa: SIM905
+WORDS = """y a b x . 0 1 2 -1 1e999 .5 'u' `a` TRUE NA pi + + - * : / ^ ** %in% %% % ~ ( ( ) ) [ ] , = == <
+! & | " ` \\ é log( I( C( Q( c( bs( ns( cut( poly( seq( offset( cbind( factor( Treatment( np.power(
+df= knots= labels= by=""".split()  # noqa: SIM905
 
 
 def test_any_text_gives_a_model_or_an_error():

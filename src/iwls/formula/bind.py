@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 
 from iwls.errors import IwlsError, suggestion
-from iwls.formula.constants import as_list, constant
+from iwls.formula.constants import Constants, as_list
 from iwls.formula.expressions import Binary, Call, Constant, Expr, Literal, Name, Unary
 from iwls.formula.limits import MOST_DEPTH
 from iwls.formula.names import CONSTANTS, KEYWORDS, Columns, shorten, spell
@@ -36,7 +36,7 @@ class Binder:
     """Gives meaning to the trees of one text."""
 
     def __init__(self, text: str, columns: Columns) -> None:
-        self.text, self.columns = text, columns
+        self.text, self.columns, self.constants = text, columns, Constants(text)
         self.dot: Expr | None = None
         """What `.` means in an expression: the old response, on the left of an update."""
         self.edits: list[tuple[int, int, str]] = []
@@ -85,7 +85,7 @@ class Binder:
             return Unary(node.value, operand, self.source(node.start, node.end))
         if node.kind == "binary":
             return self._binary(node, node.value, depth)
-        return Literal(constant(self.text, node), self.source(node.start, node.end))
+        return Literal(self.constants.value(node), self.source(node.start, node.end))
 
     def column(self, node: Node, name: str) -> Name:
         matches = self.columns.matches(name)
@@ -118,7 +118,7 @@ class Binder:
             raise self.error(node, "':' joins terms, and cannot be used here. Multiply numbers with '*'.")
         left = self.expression(node.children[0], depth + 1)
         if operator == "%in%":
-            right: Expr = Literal(as_list(constant(self.text, node.children[1])))
+            right: Expr = Literal(as_list(self.constants.value(node.children[1])))
         else:
             right = self.expression(node.children[1], depth + 1)
         return Binary(operator, left, right, self.source(node.start, node.end))
@@ -173,7 +173,7 @@ class Binder:
         return [given.pop(name) for name in signature.data] + extra, given
 
     def _option(self, name: str, option: Option, node: Node) -> Constant:
-        value = constant(self.text, node)
+        value = self.constants.value(node)
         if option.is_list:
             value = as_list(value)
         if not option.accepts(value):

@@ -3,9 +3,10 @@
 import math
 import operator
 from collections.abc import Callable
+from typing import Any
 
 from iwls.formula.expressions import Constant, Scalar
-from iwls.formula.limits import MOST_DEPTH, MOST_VALUES
+from iwls.formula.limits import MOST_DEPTH, MOST_EXPANSION_STEPS, MOST_VALUES
 from iwls.formula.names import CONSTANTS
 from iwls.formula.signatures import r_name
 from iwls.formula.syntax import Node, error_at
@@ -24,31 +25,64 @@ _UNARY: dict[str, Callable[..., float]] = {
     "exp": math.exp,
     "sqrt": math.sqrt,
 }
+_SEQUENCE_FORMS = ({"from", "to"}, {"from", "to", "by"}, {"from", "to", "length.out"})
 
 
-def constant(text: str, node: Node, depth: int = 0) -> Constant:
-    """The value of a tree that may not depend on the data."""
-    node = node.bare()
-    if node.kind == "number":
-        return float(node.value.removesuffix("L"))
-    if node.kind == "string":
-        return node.value
-    if node.kind == "name" and node.value in CONSTANTS:
-        return CONSTANTS[node.value]
-    if node.children and depth < MOST_DEPTH:
+class Constants:
+    """Calculates the constants of one text."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.made = text, 0
+
+    def value(self, node: Node, depth: int = 0) -> Constant:
+        """The value of a tree that may not depend on the data."""
+        node = node.bare()
+        if node.kind == "number":
+            return node.number()
+        if node.kind == "string":
+            return node.value
+        if node.kind == "name" and node.value in CONSTANTS:
+            return CONSTANTS[node.value]
+        value = self._compound(node, depth + 1) if node.children and depth < MOST_DEPTH else None
+        if value is None:
+            message = 'Expected a constant here: a number, "text" in quotes, TRUE, FALSE or a list c(1, 2).'
+            raise error_at(self.text, node, message)
+        self.made += len(as_list(value))
+        if len(as_list(value)) > MOST_VALUES or self.made > MOST_EXPANSION_STEPS:
+            limits = f"{MOST_VALUES:,} values in one and {MOST_EXPANSION_STEPS:,} in all"
+            raise error_at(self.text, node, f"The formula's lists are too long: the limits are {limits}.")
+        return value
+
+    def _compound(self, node: Node, depth: int) -> Constant | None:
         if (node.kind, node.value) in (("call", "seq"), ("binary", ":")):
-            return _sequence(text, node, depth)
-        values = [constant(text, child, depth + 1) for child in node.children]
+            return self._sequence(node, depth)
+        values = [self.value(child, depth) for child in node.children]
         if node.kind == "call" and node.value == "c":
-            return _limited(text, node, [item for value in values for item in as_list(value)])
+            return tuple(item for value in values for item in as_list(value))
         function = (_BINARY if node.kind == "binary" else _UNARY).get(r_name(node.value))
-        if function and node.kind != "keyword":
-            try:
-                return _calculate(function, values)
-            except (ArithmeticError, TypeError, ValueError):
-                raise error_at(text, node, "This constant cannot be calculated.") from None
-    message = 'Expected a constant here: a number, "text" in quotes, TRUE, FALSE or a list such as c(1, 2).'
-    raise error_at(text, node, message)
+        if function is None or node.kind == "keyword":
+            return None
+        try:
+            return _calculate(function, values)
+        except (ArithmeticError, TypeError, ValueError):
+            raise error_at(self.text, node, "This constant cannot be calculated.") from None
+
+    def _sequence(self, node: Node, depth: int) -> tuple[float, ...]:
+        given = {c.value: self.value(c.children[0], depth) for c in node.children if c.kind == "keyword"}
+        unnamed = [self.value(child, depth) for child in node.children if child.kind != "keyword"]
+        given.update(zip([name for name in ("from", "to", "by") if name not in given], unnamed, strict=False))
+        numbers = {name: x for name, x in given.items() if isinstance(x, float) and math.isfinite(x)}
+        if len(numbers) == len(node.children) and set(numbers) in _SEQUENCE_FORMS:
+            start, end = numbers["from"], numbers["to"]
+            step = numbers.get("by", math.copysign(1, end - start))
+            if "length.out" in numbers:
+                gaps = math.ceil(numbers["length.out"]) - 1
+                step = (end - start) / gaps if gaps > 0 else 0
+            if step and (steps := (end - start) / step) >= 0:
+                count, within = int(min(steps + 1e-10, MOST_VALUES)) + 1, min if step > 0 else max
+                return tuple(within(start + i * step, end) for i in range(count))
+        message = "Write a sequence as 1:5, seq(0, 100, by=10) or seq(0, 1, length.out=5)."
+        raise error_at(self.text, node, message)
 
 
 def as_list(value: Constant) -> tuple[Scalar, ...]:
@@ -56,40 +90,11 @@ def as_list(value: Constant) -> tuple[Scalar, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def _calculate(function: Callable[..., float], values: list[Constant]) -> Constant:
-    for position, value in enumerate(values):
-        if isinstance(value, str):
-            raise TypeError
-        if isinstance(value, tuple):
-            before, after = values[:position], values[position + 1 :]
-            if any(isinstance(other, tuple) for other in after):
-                raise TypeError
-            return tuple(float(_calculate(function, [*before, item, *after])) for item in value)  # type: ignore[arg-type]
-    return float(function(*values))
-
-
-def _sequence(text: str, node: Node, depth: int) -> tuple[Scalar, ...]:
-    given = {
-        child.value: constant(text, child.children[0], depth + 1)
-        for child in node.children
-        if child.kind == "keyword"
-    }
-    unnamed = [constant(text, child, depth + 1) for child in node.children if child.kind != "keyword"]
-    given.update(zip([name for name in ("from", "to", "by") if name not in given], unnamed, strict=False))
-    numbers = {name: x for name, x in given.items() if isinstance(x, float) and math.isfinite(x)}
-    if len(numbers) == len(node.children) and numbers.keys() - {"by", "length.out"} == {"from", "to"}:
-        start, span = numbers["from"], numbers["to"] - numbers["from"]
-        step = numbers.get("by", math.copysign(1, span))
-        if "by" not in numbers and numbers.get("length.out", 0) > 1:
-            step = span / (math.ceil(numbers["length.out"]) - 1)
-        if len(numbers) < 4 and step and span / step >= 0:
-            count = int(min(span / step + 1e-10, MOST_VALUES)) + 1
-            within = min if step > 0 else max
-            return _limited(text, node, [within(start + i * step, numbers["to"]) for i in range(count)])
-    raise error_at(text, node, "Write a sequence as 1:5, seq(0, 100, by=10) or seq(0, 1, length.out=5).")
-
-
-def _limited(text: str, node: Node, values: list[Scalar]) -> tuple[Scalar, ...]:
-    if len(values) > MOST_VALUES:
-        raise error_at(text, node, f"This list is too long: the limit is {MOST_VALUES:,} values.")
-    return tuple(values)
+def _calculate(function: Callable[..., float], values: list[Any]) -> Constant:
+    """Apply the function to numbers, of which one argument may be a list."""
+    lists = [value for value in values if isinstance(value, tuple)]
+    if len(lists) > 1 or any(isinstance(item, str) for value in values for item in as_list(value)):
+        raise TypeError
+    if not lists:
+        return float(function(*values))
+    return tuple(float(function(*[item if v is lists[0] else v for v in values])) for item in lists[0])

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from iwls.errors import IwlsError
 from iwls.formula.bind import Binder
 from iwls.formula.expressions import Binary, Call, Expr, Literal, Unary
 from iwls.formula.limits import MOST_EXPANSION_STEPS, MOST_TERMS, MOST_VARIABLES_IN_TERM
@@ -79,7 +78,7 @@ class Expansion:
             terms = self.dot(self, node)
             self._check(binder, node, terms, len(terms))
             return terms
-        if node.kind == "number" and (number := float(node.value.removesuffix("L"))) in (0, 1):
+        if node.kind == "number" and (number := node.number()) in (0, 1):
             self.intercept = (number == 1) == self.adding
             return {}
         return {self.single(_variable(binder, node)): None}
@@ -115,7 +114,7 @@ class Expansion:
 
     def _power(self, binder: Binder, link: Node, base: Terms) -> Terms:
         exponent = link.children[1].bare()
-        power = float(exponent.value.removesuffix("L")) if exponent.kind == "number" else 0.0
+        power = exponent.number() if exponent.kind == "number" else 0.0
         if power < 1 or not power.is_integer():
             message = (
                 "Between terms, '^' needs a whole number, as in (a + b)^2. For arithmetic, use I(x^0.5)."
@@ -142,15 +141,14 @@ class Expansion:
     def _check(self, binder: Binder, node: Node, terms: Terms, steps: int) -> None:
         self.steps += steps
         if len(terms) > MOST_TERMS or self.steps > MOST_EXPANSION_STEPS:
-            raise _too_many_terms(binder, node)
-
-
-def _too_many_terms(binder: Binder, node: Node) -> IwlsError:
-    message = (
-        f"The formula expands to too many terms: the limit is {MOST_TERMS:,}. "
-        "Use fewer columns or interactions of a lower order."
-    )
-    return binder.error(node, message)
+            limit = f"{MOST_TERMS:,}"
+            if len(terms) <= MOST_TERMS:
+                limit = f"{MOST_EXPANSION_STEPS:,} before repeats are removed"
+            message = (
+                f"The formula expands to too many terms: the limit is {limit}. "
+                "Use fewer columns or interactions of a lower order."
+            )
+            raise binder.error(node, message)
 
 
 def _variable(binder: Binder, node: Node) -> Expr:

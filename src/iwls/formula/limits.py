@@ -7,8 +7,8 @@ MOST_DEPTH = 200
 """Operations in a row within one variable, as in `I(q1 + q2 + ...)`."""
 MOST_TERMS = 50_000
 MOST_VARIABLES_IN_TERM = 32
-MOST_EXPANSION_STEPS = 2_000_000
-"""Terms formed on the way to the final ones, repeats included."""
+MOST_EXPANSION_STEPS = 1_000_000
+"""Terms, or values in lists, formed on the way to the final ones, repeats included."""
 MOST_VALUES = 10_000
 """Values in a list of knots, breaks or levels."""
 MOST_SPLINE_COLUMNS = 200

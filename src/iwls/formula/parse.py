@@ -1,7 +1,7 @@
 """The ways in: whole formulas, updates, scopes and single expressions."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 from iwls.errors import IwlsError, warn
@@ -9,7 +9,7 @@ from iwls.formula.bind import Binder
 from iwls.formula.expand import Expansion, Terms
 from iwls.formula.expressions import Expr, Name, columns_of
 from iwls.formula.limits import MOST_CHARACTERS
-from iwls.formula.names import CONSTANTS, Columns, shorten, spell
+from iwls.formula.names import CONSTANTS, Columns, shorten
 from iwls.formula.syntax import Node, parse_sides, tokenize
 from iwls.formula.terms import Formula, Term
 
@@ -30,13 +30,18 @@ def _parse_formula(text: str, columns: tuple[str, ...], reserved: tuple[str, ...
         raise binder.error(Node("end", "", 0, 0), "The formula needs a response and '~', as in y ~ x.")
     response = _response(binder, left)
 
-    def other_columns(expansion: Expansion, dot: Node) -> Terms:
+    @cache
+    def others() -> tuple[list[Name], str]:
         taken = {*columns_of(response), *reserved}
-        names = [name for name in columns if name not in taken]
+        names = [Name(name) for name in columns if name not in taken]
+        return names, f"({' + '.join(name.text for name in names)})"
+
+    def other_columns(expansion: Expansion, dot: Node) -> Terms:
+        names, words = others()
         if not names:
             raise binder.error(dot, "The data has no other columns for '.' to stand for.")
-        binder.respell(dot, f"({' + '.join(map(spell, names))})")
-        return {expansion.single(Name(name)): None for name in names}
+        binder.respell(dot, words)
+        return dict.fromkeys(map(expansion.single, names))
 
     expansion = Expansion(response, other_columns)
     formula = expansion.formula(binder, right)
@@ -88,7 +93,7 @@ def parse_expression(text: str, columns: tuple[str, ...]) -> Expr:
 
 def mentioned_names(text: str) -> tuple[str, ...]:
     """The names that look like columns, without knowing the data or checking the grammar."""
-    tokens = tokenize(_checked(text))
+    tokens = list(tokenize(_checked(text)))
     names = []
     for position, (token, following) in enumerate(pairwise(tokens)):
         if token.kind == "name":

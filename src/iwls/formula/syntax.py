@@ -1,7 +1,7 @@
 """Text to a syntax tree, with R's precedence. What the tree means is decided elsewhere."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from iwls.errors import IwlsError
@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     |(?P<symbol>\*\*|//|%%|%/%|%in%|[<>=!]=|[-+*/^:~()\[\],<>=!&|%])
     |(?P<quoted>`(?:[^`\\]|\\.)*+`)
     |(?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
-    |(?P<stray>\S)""",
+    |(?P<stray>[`"'].*|\S)""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"""\\([\\`"'])""")
@@ -55,6 +55,9 @@ class Node(NamedTuple):
             node = node.children[0]
         return node
 
+    def number(self) -> float:
+        return float(self.value.removesuffix("L"))
+
     def is_dot(self) -> bool:
         return self.kind == "name" and self.value == "."
 
@@ -69,21 +72,19 @@ def error_at(text: str, node: Node, message: str) -> IwlsError:
     return IwlsError(f"{message}\n  {shown}\n  {' ' * len(before)}{carets}")
 
 
-def tokenize(text: str) -> list[Node]:
+def tokenize(text: str) -> Iterator[Node]:
     """The tokens of any text, quotes removed, and then one of kind end."""
     if len(text) > MOST_CHARACTERS:
         raise IwlsError(
             f"The formula is too long: {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}. "
             "A '.' stands for all other columns."
         )
-    tokens = []
     for match in _TOKEN.finditer(text):
         kind, value = match.lastgroup or "", match.group()
         if kind in ("quoted", "string"):
             value = _ESCAPE.sub(r"\1", value[1:-1])
-        tokens.append(Node(kind, value, *match.span()))
-    tokens.append(Node("end", "", len(text), len(text)))
-    return tokens
+        yield Node(kind, value, *match.span())
+    yield Node("end", "", len(text), len(text))
 
 
 def parse_sides(text: str) -> tuple[Node | None, Node]:
@@ -106,7 +107,7 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         self.text, self.nesting = text, 0
-        self.tokens = iter(tokenize(text))
+        self.tokens = tokenize(text)
         self.last = self.next = next(self.tokens)
 
     def take(self) -> Node:
@@ -186,8 +187,8 @@ class _Parser:
         return error_at(self.text, token, f"Unexpected {shorten(token.value)!r} in the formula. {advice}")
 
     def stray(self, token: Node) -> IwlsError:
-        if token.value in "`'\"":
-            return error_at(self.text, token, f"This quote is never closed. Add {token.value}.")
+        if token.value[0] in "`'\"":
+            return error_at(self.text, token, f"This quote is never closed. Add {token.value[0]}.")
         message = (
             f"The character {token.value!r} has no meaning in a formula. "
             "Use plain quotes and signs, and put an unusual column name in `backticks`."
