@@ -1,0 +1,1 @@
+"""What is learned from data, and the encoded blocks with their three products."""

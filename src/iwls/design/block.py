@@ -1,0 +1,175 @@
+"""A block of encoded rows, and its three products Zb, Z'v and Z'WZ.
+
+The stored matrix Z has a slot for each cell of each stream of codes, and then the dense columns.
+A `ColumnMap` relates these to a model's own columns, so that no factor is ever expanded here.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from iwls.basics import Floats, Ints, Mask, lazy
+from iwls.families.rows import Response
+
+
+class Streams:
+    """Which rows of codes multiply which dense rows, and which two-way tables their products need."""
+
+    def __init__(self, streams: Sequence[tuple[int, int, int]]) -> None:
+        """Each stream is its row of codes, its dense row and its number of cells."""
+        starts = list(itertools.accumulate((cells for _, _, cells in streams), initial=0))
+        rows = [
+            (code, number, start, cells)
+            for (code, number, cells), start in zip(streams, starts, strict=False)
+        ]
+        self.table = np.array(rows, np.int64).reshape(-1, 4)
+        self.slots = starts[-1]
+        # Two streams on the same codes meet only on a diagonal, which the dense cross sums already hold.
+        pairs, self.pair_cells = [], 0
+        for s, t in itertools.combinations(range(len(streams)), 2):
+            if streams[s][0] != streams[t][0]:
+                pairs.append((s, t, self.pair_cells))
+                self.pair_cells += streams[s][2] * streams[t][2]
+        self.pairs = np.array(pairs, np.int64).reshape(-1, 3)
+
+
+class Gram(NamedTuple):
+    """Z'WZ in three parts: dense by dense, slots by dense, and the streams' two-way tables."""
+
+    dense: Floats
+    cross: Floats | None = None
+    pairs: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows that stay in cache through a pass. Vectors may be stacked; rows are always the last axis."""
+
+    dense: Floats
+    """Columns by rows. The first is all ones."""
+    codes: NDArray[np.uint32]
+    streams: Streams
+    response: Response
+    offset: Floats | None
+    rows: range | Ints
+    """The rows' positions in the source."""
+
+    def __len__(self) -> int:
+        return self.dense.shape[1]
+
+    @property
+    def positions(self) -> Ints:
+        return np.arange(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
+
+    @lazy
+    def idle(self) -> Ints | None:
+        """The rows of zero weight, if any."""
+        weights = self.response.weights
+        return None if weights is None or weights.all() else np.flatnonzero(weights == 0)
+
+    def dot(self, stored: Floats) -> Floats:
+        slots = self.streams.slots
+        out: Floats = np.dot(stored[..., slots:], self.dense)
+        if slots and out.size:
+            from iwls.design.kernels import gather
+
+            table = np.ascontiguousarray(stored[..., :slots].reshape(-1, slots).T)
+            gather(self.codes, self.streams.table, self.dense, table, out.reshape(-1, len(self)))
+        return out
+
+    def eta(self, stored: Floats) -> Floats:
+        """The linear predictor, offset included."""
+        eta = self.dot(stored)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def tdot(self, values: Floats) -> Floats:
+        sums: Floats = np.dot(values, self.dense.T)
+        if not self.streams.slots:
+            return sums
+        table = self._scatter(np.atleast_2d(values))
+        return np.concatenate([table.T.reshape(*values.shape[:-1], self.streams.slots), sums], axis=-1)
+
+    def gram(self, weights: Floats) -> Gram:
+        # The symmetric product takes half the time, but needs a square root of the weights.
+        if len(self.dense) > 8 and weights.min(initial=0) >= 0:
+            scaled = self.dense * np.sqrt(weights)
+            dense, weighted = np.dot(scaled, scaled.T), None
+        else:
+            weighted = self.dense * weights
+            dense = np.dot(weighted, self.dense.T)
+        if not self.streams.slots:
+            return Gram(dense)
+        from iwls.design.kernels import scatter_pairs
+
+        streams, pairs = self.streams, np.zeros(self.streams.pair_cells)
+        scatter_pairs(
+            self.codes, streams.table, self.dense, streams.pairs, np.ascontiguousarray(weights), pairs
+        )
+        return Gram(dense, self._scatter(self.dense * weights if weighted is None else weighted), pairs)
+
+    def _scatter(self, values: Floats) -> Floats:
+        from iwls.design.kernels import scatter
+
+        table = np.zeros((self.streams.slots, len(values)))
+        scatter(self.codes, self.streams.table, self.dense, np.ascontiguousarray(values), table)
+        return table
+
+    def take(self, rows: slice | Mask | Ints) -> "Block":
+        """A copy of some of the rows."""
+        offset = None if self.offset is None else self.offset[rows]
+        dense, codes = np.ascontiguousarray(self.dense[:, rows]), np.ascontiguousarray(self.codes[:, rows])
+        positions = self.rows[rows] if isinstance(rows, slice) else self.positions[rows]
+        return Block(dense, codes, self.streams, self.response.take(rows), offset, positions)
+
+    def split(self, vectors: int) -> Iterator["Block"]:
+        """Smaller blocks, for which this many stacked vectors stay in cache. There is at least one."""
+        size = max(_CACHED_NUMBERS // max(vectors, 1), 64, self.streams.slots)
+        count = -(-len(self) // size)
+        if count <= 1:
+            yield self
+            return
+        for part in range(count):
+            yield self.take(slice(part * len(self) // count, (part + 1) * len(self) // count))
+
+    def repeated(self, times: Floats) -> "Block":
+        """The same rows, each counted this many times more; zero leaves a row out."""
+        old = self.response
+        counts = times if old.counts is None else old.counts * times
+        return replace(self, response=Response(old.y, old.weigh(times), counts, old.trials))
+
+    def shifted(self, stored: Floats) -> "Block":
+        """The same rows with these coefficients' effect moved into the offset."""
+        return replace(self, offset=self.eta(stored))
+
+    def extended(self, stored: Floats) -> "Block":
+        """The same rows with these combinations of columns added as dense columns."""
+        return replace(self, dense=np.concatenate([self.dense, self.dot(stored)]))
+
+
+_CACHED_NUMBERS = 100_000
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    """One block with the rows of all."""
+
+    def joined(vectors: Sequence[Floats | None]) -> Floats | None:
+        return None if vectors[0] is None else np.concatenate(vectors)  # type: ignore[arg-type]
+
+    responses = [block.response for block in blocks]
+    weights, counts, trials = (
+        joined([getattr(r, name) for r in responses]) for name in ("weights", "counts", "trials")
+    )
+    return Block(
+        np.concatenate([block.dense for block in blocks], axis=1),
+        np.concatenate([block.codes for block in blocks], axis=1),
+        blocks[0].streams,
+        Response(np.concatenate([response.y for response in responses]), weights, counts, trials),
+        joined([block.offset for block in blocks]),
+        np.concatenate([block.positions for block in blocks]),
+    )

@@ -1,0 +1,1 @@
+"""Functions of a solved model: tests, intervals, diagnostics and predictions."""

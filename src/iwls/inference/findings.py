@@ -1,0 +1,162 @@
+"""What a user should know about a fit, in their own terms."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from iwls.basics import Floats
+from iwls.design.block import Block
+from iwls.design.levels import label_text
+from iwls.errors import listing, warn
+from iwls.model import Finding, Model
+from iwls.solver.matrix import used
+
+
+def announce(model: Model) -> Model:
+    """The model with its findings. Those that change how its numbers must be read are also warnings."""
+    findings = tuple(_findings(model))
+    for finding in findings:
+        if finding.topic not in ("dropped rows", "aliasing"):
+            warn(finding.message)
+    return replace(model, findings=findings) if findings else model
+
+
+def _findings(model: Model) -> Iterator[Finding]:
+    solution, family, response = model.solution, model.family, model.design.formula.response
+    assert response is not None
+    if model.dropped:
+        rows = "row was" if model.dropped == 1 else "rows were"
+        yield Finding("dropped rows", f"{model.dropped:,} incomplete {rows} dropped.")
+    if not solution.converged:
+        message = (
+            f"The fit did not converge in {solution.iterations} iterations. Raise max_iter or leave it out."
+        )
+        yield Finding("convergence", message)
+    if solution.aliased is not None:
+        yield Finding("aliasing", _aliasing(model))
+    if solution.limit is not None:
+        yield Finding("separation", _separation(model))
+    if solution.edge_rows:
+        edges = " or ".join(f"{edge.mean:g}" for edge in model.problem.arithmetic.edges if edge.reachable)
+        yield Finding(
+            "boundary",
+            f"The maximum is on the boundary: the fitted mean of {response.text} is exactly {edges} in "
+            f"{solution.edge_rows:,} of the rows. Standard errors take that as given, so prefer profile "
+            f"intervals, or use a link other than {family.link.name}.",
+        )
+    if family.shape_estimated and family.shape == math.inf:
+        yield Finding(
+            "boundary",
+            f"theta is infinite, a boundary: {response.text} varies no more than Poisson counts do, so this is the "
+            'Poisson fit. Use family="poisson".',
+        )
+    if fractional := model.sample.problem.totals.fractional:
+        remedy = (
+            "Give the trials as weights" if family.proportion else "For rates, model counts with an exposure"
+        )
+        yield Finding(
+            "non-integer counts",
+            f"{response.text} is not an integer count in {fractional:,} of the rows. The coefficients stand, but "
+            f"standard errors and AIC assume counts. {remedy}, or use a quasi family.",
+        )
+
+
+def _aliasing(model: Model) -> str:
+    gaps, names = model.solution.aliased, model.design.names
+    assert gaps is not None
+    reasons = []
+    for column, partners in sorted(zip(gaps.columns.tolist(), gaps.partners, strict=True)):
+        others = listing([names[partner] for partner in partners], 5)
+        if not partners:
+            reasons.append(f"{names[column]} is zero in every row that counts")
+        elif others == "Intercept":
+            reasons.append(f"{names[column]} is constant")
+        else:
+            reasons.append(
+                f"{names[column]} {'duplicates' if len(partners) == 1 else 'is a combination of'} {others}"
+            )
+    more = f"; and {len(reasons) - 8:,} more" if len(reasons) > 8 else ""
+    return f"Aliased, and so not estimated: {'; '.join(reasons[:8])}{more}. Leave out terms or merge levels."
+
+
+def _separation(model: Model) -> str:
+    solution, names = model.solution, np.array(model.design.names)
+    assert solution.limit is not None
+    infinite = np.isinf(solution.estimates)
+    causes, explained = _pure_cells(model)
+    if explained < solution.limit.rows:
+        moving = [
+            label for label, span in model.design.spans.items() if infinite[span.start : span.stop].any()
+        ]
+        extent = "every row" if solution.limit.rows == model.nobs else f"{solution.limit.rows:,.0f} rows"
+        subject = listing(moving) if len(moving) == 1 else f"a combination of {listing(moving)}"
+        causes.append(
+            f"{subject} predicts {extent} perfectly"
+            if moving
+            else f"the data have {_outcome(model, solution.estimates[0])}"
+        )
+    undecided = names[np.isnan(solution.estimates) & ~solution.finite]
+    if solution.aliased is not None:
+        undecided = undecided[~np.isin(undecided, names[solution.aliased.columns])]
+    remedies = 'Merge levels, drop the term, use conf_int(method="profile")'
+    remedies += (
+        ' or refit with method="firth"' if model.family.name in ("binomial", "poisson") else " or a penalty"
+    )
+    return (
+        f"Separation: {listing(causes)}. Infinite estimates: {listing(names[infinite])}. "
+        + (f"Left undetermined: {listing(undecided)}. " if len(undecided) else "")
+        + f"The others, the deviance and predictions are their limits. {remedies}."
+    )
+
+
+def _outcome(model: Model, eta: float) -> str:
+    limit = model.family.limits[int(eta > 0)]
+    if model.family.proportion:
+        return "only events" if limit == 1 else "no events"
+    return "only zeros" if model.family.support.low == 0 else "no positive mean"
+
+
+def _pure_cells(model: Model) -> tuple[list[str], float]:
+    """Levels, or combinations of levels, whose rows all go to one limit; and how many rows they hold."""
+    design, solution = model.design, model.solution
+    matrix = model.problem.matrix
+    stored, totals = matrix.source.sum(partial(_count_limits, solution.predictor(matrix.layout.columns)))
+    sums = matrix.layout.columns.fold(stored)
+    causes, explained = [], 0.0
+    for term, coded in zip(design.formula.terms, design.coded[design.formula.intercept :], strict=True):
+        span = design.spans[term.label]
+        if (
+            not all(part.is_factor for part in coded.parts)
+            or not np.isinf(solution.estimates[span.start : span.stop]).any()
+        ):
+            continue
+        counts = sums[:, span.start : span.stop]
+        cells = np.array(
+            np.unravel_index(np.arange(len(span)), [p.stop - p.first for p in coded.parts], order="F")
+        ).T
+        cells += [part.first for part in coded.parts]
+        if len(coded.parts) == 1 and coded.parts[0].first:
+            counts, cells = np.column_stack([totals - counts.sum(axis=1), counts]), np.vstack([[0], cells])
+        for cell in np.flatnonzero((counts[0] > 0) & (np.abs(counts[1]) == counts[0])):
+            levels = (design.variables[expr.key].levels for expr in term.variables)
+            where = " and ".join(
+                f"{expr.text} = {label_text(labels[level])}"
+                for expr, labels, level in zip(term.variables, levels, cells[cell], strict=True)
+                if labels
+            )
+            causes.append(f"{where} has {_outcome(model, counts[1, cell])}")
+            explained += counts[0, cell]
+    return causes, explained
+
+
+def _count_limits(predictor: Callable[[Block], Floats], block: Block) -> tuple[Floats, Floats]:
+    """Observations, and observations signed by the limit that they go to: by stored column, and in all."""
+    eta, counts = (
+        predictor(block),
+        used(block) * (1 if block.response.counts is None else block.response.counts),
+    )
+    both = np.array([counts, counts * np.where(np.isinf(eta), np.sign(eta), 0)])
+    return block.tdot(both), both.sum(axis=1)

@@ -1,0 +1,153 @@
+"""Predictions for new rows, with their errors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iwls.basics import Floats
+from iwls.data.columns import Piece, Source
+from iwls.data.sources import open_source
+from iwls.data.table import Table
+from iwls.design.block import Block
+from iwls.design.columns import ColumnMap
+from iwls.design.encode import Encoder
+from iwls.design.layout import Layout, needs_codes
+from iwls.engine.parts import Parts
+from iwls.errors import IwlsError, choose
+from iwls.formula import resolve_column
+from iwls.inference.wald import cutoff
+from iwls.model import Model
+from iwls.solver.algebra import Covariance
+
+PREDICTION_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
+
+
+def array_name(role: str) -> str:
+    """The column under which an array given for weights, offset or exposure is kept."""
+    return f"{role}="
+
+
+def open_new_data(model: Model, data: Any, given: Mapping[str, Any]) -> tuple[Source, Parts[Piece]]:
+    """New rows, as pieces with the model's own column names. `given` may hold an offset or exposure."""
+    design = model.design
+    if data is None:
+        source = model.sample.request.source
+        return source, source.pieces(design.predictors)
+    source = open_source(data, design.predictors)
+    names = {name: name for name in design.predictors}
+    for role, value in given.items():
+        name = getattr(design.roles, role)
+        if value is None and name == array_name(role):
+            raise IwlsError(
+                f"The model was fitted with an array as its {role}. Give one for the new rows: {role}=..."
+            )
+        if value is not None and name is None:
+            raise IwlsError(f"The model was fitted without an {role}= argument, so predictions take none.")
+        if value is not None:
+            source, names[name] = with_role(source, role, value)
+    known = set(source.names)
+    found = {
+        name: wanted
+        if wanted in known or wanted in map(array_name, given)
+        else resolve_column(wanted, source.names, "the new data's")
+        for name, wanted in names.items()
+    }
+    pieces = source.pieces(list(found.values()))
+    if all(name == other for name, other in found.items()):
+        return source, pieces
+    return source, pieces.map(
+        lambda piece: replace(piece, columns={new: piece.columns[old] for new, old in found.items()})
+    )
+
+
+def with_role(source: Source, role: str, value: Any) -> tuple[Source, str]:
+    """The column that serves as weights, offset or exposure; an array becomes one."""
+    if isinstance(value, str):
+        return source, resolve_column(value, source.names, role)
+    if not isinstance(source, Table):
+        raise IwlsError(f"{role} must be a column's name when the data are not in memory.")
+    values = np.full(source.size, value) if isinstance(value, int | float) else value
+    return source.with_column(array_name(role), values), array_name(role)
+
+
+def prediction_layout(model: Model, source: Source) -> Layout:
+    """Dummies for a few rows, so that Numba need not load, and codes for many."""
+    coded = needs_codes(model.design.coded, source.size // 4 if isinstance(source, Table) else 10**9)
+    if coded not in model.layouts:
+        model.layouts[coded] = Layout(model.design.coded, coded)
+    return model.layouts[coded]
+
+
+def in_place(encoder: Encoder, width: int, compute: Callable[[Block], Floats]) -> Callable[[Piece], Floats]:
+    """A function for a piece's values, `width` of them for each row, with NaN for incomplete rows."""
+
+    def values(piece: Piece) -> Floats:
+        out = np.full((width, piece.size), np.nan)
+        for block in encoder.for_predicting(replace(piece, start=0)):
+            rows = block.rows
+            out[:, slice(rows.start, rows.stop) if isinstance(rows, range) else rows] = compute(block)
+        return out
+
+    return values
+
+
+def new_row_table(
+    source: Source, pieces: Parts[Piece], names: Sequence[str], values: Callable[[Piece], Floats]
+) -> pd.DataFrame:
+    found = np.concatenate(list(pieces.each(values)), axis=1)
+    return pd.DataFrame(found.T, source.labels(np.arange(found.shape[1])), list(names), copy=False)
+
+
+def predict(model: Model, data: Any, which: str, given: Mapping[str, Any]) -> "pd.Series[float]":
+    source, pieces = open_new_data(model, data, given)
+    layout = prediction_layout(model, source)
+    eta, scale = model.solution.predictor(layout.columns), _scale(model, which)
+    values = in_place(Encoder(model.design, layout, model.family), 1, lambda block: scale(eta(block)))
+    found = np.concatenate(list(pieces.each(values)), axis=1)[0]
+    return pd.Series(found, source.labels(np.arange(len(found))), copy=False)
+
+
+def predictions(model: Model, data: Any, which: str, alpha: float, given: Mapping[str, Any]) -> pd.DataFrame:
+    """Intervals are found for the linear predictor and then transformed, so they respect the mean's range."""
+    source, pieces = open_new_data(model, data, given)
+    layout, link = prediction_layout(model, source), model.family.link
+    eta, variance = model.solution.predictor(layout.columns), quadratic_form(model.covariance, layout.columns)
+    scale, reach, linear = _scale(model, which), cutoff(alpha, model.test_df), which.lower() == "linear"
+    low, high = (-np.inf, np.inf) if linear else model.family.eta_range
+
+    def table(block: Block) -> Floats:
+        center = eta(block)
+        error = np.where(np.isfinite(center), np.sqrt(variance(block)), np.nan)
+        ends = [center - reach * error, center + reach * error]
+        inside = (center >= low) & (center <= high)
+        ends = np.sort(scale(np.where(inside, np.clip(ends, low, high), ends)), axis=0)
+        return np.array([scale(center), error if linear else error * np.abs(link.slope(center)), *ends])
+
+    values = in_place(Encoder(model.design, layout, model.family), len(PREDICTION_COLUMNS), table)
+    return new_row_table(source, pieces, PREDICTION_COLUMNS, values)
+
+
+def _scale(model: Model, which: str) -> Callable[[Floats], Floats]:
+    return (
+        np.asarray
+        if choose("value of which", which, ("mean", "linear")) == "linear"
+        else model.family.link.inverse
+    )
+
+
+def quadratic_form(covariance: Covariance, columns: ColumnMap) -> Callable[[Block], Floats]:
+    """A function for x'Cx in each row of a block."""
+    root = columns.expand(np.ascontiguousarray(covariance.root.T))
+    # The diagonal part belongs to a factor's dummies, which are their own squares.
+    diagonal = columns.expand(covariance.diagonal) if covariance.diagonal.any() else None
+
+    def form(block: Block) -> Floats:
+        squares = np.concatenate(
+            [np.einsum("ij,ij->j", *[part.dot(root)] * 2) for part in block.split(len(root))]
+        )
+        return squares if diagonal is None else squares + block.dot(diagonal)
+
+    return form

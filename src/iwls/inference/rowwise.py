@@ -1,0 +1,60 @@
+"""Results with a value for each row: fitted values and residuals."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from iwls.basics import Floats, Ints
+from iwls.design.block import Block
+from iwls.families.rows import Rows
+from iwls.model import Model
+
+
+def row_table(model: Model, names: Sequence[str], compute: Callable[[Block], Floats]) -> pd.DataFrame:
+    """A table over the used rows. `compute` gives a block's values: a row of them for each name."""
+    parts = list(model.problem.matrix.source.each(partial(_with_positions, compute)))
+    positions, values = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+    index = model.sample.request.source.labels(positions)
+    return pd.DataFrame(np.atleast_2d(values).T, index, list(names), copy=False)
+
+
+def _with_positions(compute: Callable[[Block], Floats], block: Block) -> tuple[Ints, Floats]:
+    return block.positions, compute(block)
+
+
+def row_values(model: Model, name: str) -> "pd.Series[float]":
+    """One of `QUANTITIES`."""
+    at, quantity = model.at, QUANTITIES[name]
+    return row_table(model, [name], lambda block: quantity(at(block)))[name]
+
+
+def _signed_root(rows: Rows, squares: Floats) -> Floats:
+    """For one observation each, so that a frequency weight does not enlarge a residual."""
+    weights = rows.response.prior
+    roots = np.sign(rows.residual) * np.sqrt(np.maximum(squares, 0) * weights)
+    return np.where((weights > 0) & (rows.residual != 0), roots, 0)
+
+
+def pearson_residuals(rows: Rows) -> Floats:
+    return _signed_root(rows, rows.unit_pearson)
+
+
+def deviance_residuals(rows: Rows) -> Floats:
+    return _signed_root(rows, rows.unit_deviance)
+
+
+def working_residuals(rows: Rows) -> Floats:
+    """Where the mean is at a limit these are 0/0, so they are taken just short of it."""
+    return rows.family.at(rows.response, np.nan_to_num(rows.eta, nan=np.nan, posinf=30, neginf=-30)).working
+
+
+QUANTITIES: dict[str, Callable[[Rows], Floats]] = {
+    "fittedvalues": lambda rows: rows.mean,
+    "linear_predictor": lambda rows: rows.eta,
+    "resid_response": lambda rows: rows.residual,
+    "resid_pearson": pearson_residuals,
+    "resid_deviance": deviance_residuals,
+    "resid_working": working_residuals,
+}

@@ -1,0 +1,129 @@
+"""Many models made from the same terms, on one set of rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from iwls.basics import Mask
+from iwls.design.spec import CodedTerm, Design
+from iwls.formula import Term
+from iwls.model import Model, encode, fit_model, prepare
+from iwls.solver.candidates import Memory, Neighbourhood
+from iwls.solver.solution import Solution
+from iwls.solver.solve import solve
+
+Choice = tuple[int, ...]
+"""A model, as positions in `Scope.terms`, in the model's own order."""
+
+
+class Candidate(NamedTuple):
+    """A solved choice. Its deviance and rank are exact, and its coefficients are in the scope's layout."""
+
+    choice: Choice
+    solution: Solution
+
+
+class Scope:
+    """A model's terms and perhaps more, encoded once for the rows that are complete for them all.
+
+    Attributes:
+        terms: The model's terms, and then the others.
+        start: The model itself, refitted if the other terms cost it rows.
+    """
+
+    def __init__(self, model: Model, more: Iterable[Term] = (), hold_shape: bool = False) -> None:
+        """With `hold_shape`, an estimated theta or power keeps the model's value in every candidate."""
+        formula = model.design.formula
+        self.terms = tuple(dict.fromkeys([*formula.terms, *more]))
+        self.design, self.sample = model.design, model.sample
+        if hold_shape:
+            request = self.sample.request._replace(family=model.problem.family)
+            self.sample = self.sample._replace(request=request, problem=model.problem)
+        own, solution = tuple(range(len(formula.terms))), model.solution
+        if len(self.terms) > len(own):
+            wide = replace(formula, terms=self.terms, written="", order=())
+            self.design, self.sample = prepare(self.sample.request, wide, model.design.required)
+        self._index_terms()
+        same_rows = self.sample.problem.totals.rows == model.sample.problem.totals.rows
+        if same_rows and len(self.terms) == len(own):
+            self.start = Candidate(
+                own, replace(solution, family=model.problem.family) if hold_shape else solution
+            )
+        else:
+            start = np.pad(solution.coef, (0, self.width - len(solution.coef))) if same_rows else None
+            problem = self.sample.problem.with_columns(np.flatnonzero(self.columns([own])[0]))
+            self.start = Candidate(own, solve(problem, start, precise=False))
+
+    @property
+    def width(self) -> int:
+        return self.sample.problem.matrix.layout.width
+
+    @property
+    def nobs(self) -> float:
+        return self.sample.problem.totals.nobs
+
+    def _index_terms(self) -> None:
+        """Note which terms must be present for each term to get contrasts throughout, as nearly all do."""
+        positions = {term.keys: position for position, term in enumerate(self.terms)}
+        self._margins = np.zeros((len(self.terms), len(self.terms) + 1), bool)
+        self._owners = np.full(self.width, -1)
+        spans, intercept = self.sample.problem.matrix.layout.spans, self.design.formula.intercept
+        for position, coded in enumerate(self.design.coded[intercept:]):
+            factors = [part for part in coded.parts if part.is_factor]
+            for part in factors:
+                rest = self.terms[position].keys - {part.key}
+                if rest or not intercept or not part.first:
+                    self._margins[position, positions.get(rest, -1) if part.first and intercept else -1] = (
+                        True
+                    )
+            self._owners[spans[coded].start : spans[coded].stop] = position
+
+    def columns(self, choices: Sequence[Choice]) -> Mask:
+        """The columns of each choice, as fitting its own formula would code them."""
+        present = np.zeros((len(choices), len(self.terms) + 1), bool)
+        for row, choice in zip(present, choices, strict=True):
+            row[list(choice)] = True
+        recoded = np.flatnonzero(((present[:, :-1] @ self._margins) & ~present).any(axis=1))
+        codings = [self.design.code([self.terms[position] for position in choices[k]]) for k in recoded]
+        self._include([coded for coding in codings for coded in coding])
+        members = np.zeros((len(choices), self.width), bool)
+        members[:, : len(self._owners)] = present[:, self._owners]
+        members[:, :1] |= self.design.formula.intercept
+        spans = self.sample.problem.matrix.layout.spans
+        for k, coding in zip(recoded, codings, strict=True):
+            members[k] = False
+            members[k, [column for coded in coding for column in spans[coded]]] = True
+        return members
+
+    def _include(self, needed: list[CodedTerm]) -> None:
+        """Add codings that the layout lacks. They go last, so that earlier coefficients keep their places."""
+        stored = self.sample.problem.matrix.layout.spans
+        if not all(coded in stored for coded in needed):
+            self.sample = encode(*self.sample[:3], self.design, list(dict.fromkeys([*stored, *needed])))
+
+    def solve(
+        self, around: Candidate, choices: Sequence[Choice], memory: Memory | None = None
+    ) -> list[Candidate]:
+        """Solve the choices together, starting from a solved one near them."""
+        members = self.columns([around.choice, *choices])
+        base = around.solution
+        if len(base.coef) < self.width:
+            base = solve(self.sample.problem.with_columns(np.flatnonzero(members[0])), precise=False)
+        solutions = Neighbourhood(self.sample.problem, base, members[0], memory).solve(members[1:])
+        return list(map(Candidate, choices, solutions))
+
+    def llf(self, candidate: Candidate) -> float:
+        problem, solution = self.sample.problem, candidate.solution
+        return (problem.with_family(solution.family) if problem.family.needs_shape else problem).likelihood(
+            solution.deviance
+        )
+
+    def choice(self, terms: Iterable[Term]) -> Choice:
+        positions = {term: position for position, term in enumerate(self.terms)}
+        return tuple([positions[term] for term in terms])
+
+    def model(self, design: Design) -> Model:
+        """A full fit of some of the terms, on the scope's rows. See `Design.with_formula`."""
+        return fit_model(design, encode(*self.sample[:3], design, design.coded))

@@ -1,0 +1,1 @@
+"""Maximizing a likelihood from sums over rows."""

@@ -1,0 +1,19 @@
+"""The solver's entry point."""
+
+from iwls.basics import Floats
+from iwls.solver.maximize import maximize
+from iwls.solver.problem import Problem
+from iwls.solver.solution import Solution
+from iwls.solver.theta import solve_with_theta
+
+
+def solve(
+    problem: Problem, start: Floats | None = None, precise: bool = True, max_iter: int | None = None
+) -> Solution:
+    """Maximize the likelihood, over the family's own parameter too if that is to be estimated.
+
+    The arguments are those of `maximize`.
+    """
+    if problem.family.needs_shape:
+        return solve_with_theta(problem, start, precise, max_iter)
+    return maximize(problem, start, precise, max_iter)
