@@ -25,7 +25,7 @@ def _kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., No
             compiled = numba.njit(signature, nogil=True, cache=True)(function)
         except (RuntimeError, OSError):  # no folder to cache in
             compiled = numba.njit(signature, nogil=True)(function)
-        return compiled  # type: ignore[no-any-return]
+        return compiled
 
     return compile_now
 

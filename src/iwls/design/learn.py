@@ -75,7 +75,7 @@ def _job(call: Call, counts: Expr | None) -> _Job:
         try:
             function = passes.send(total)
         except StopIteration as finished:
-            return finished.value  # type: ignore[no-any-return]
+            return finished.value
         total = yield partial(_on_values, function, call, counts)
 
 

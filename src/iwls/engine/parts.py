@@ -49,7 +49,7 @@ class Parts(ABC, Generic[T]):
         total: Any = None
         for result in self.each(function):
             total = add(total, result)
-        return total  # type: ignore[no-any-return]
+        return total
 
     def map(self, function: Callable[[T], U]) -> "Parts[U]":
         """A view that applies the function afresh in each pass, and stores nothing."""
@@ -90,7 +90,7 @@ class InMemory(Parts[T]):
         return iter(run_in_order(function, self.items, _append, []))
 
     def sum(self, function: Callable[[T], U]) -> U:
-        return run_in_order(function, self.items, add, None)  # type: ignore[return-value]
+        return run_in_order(function, self.items, add, None)
 
     def store(self, function: Callable[[T], Sequence[U]]) -> Parts[U]:
         return InMemory([new for made in self.each(function) for new in made])

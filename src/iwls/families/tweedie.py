@@ -8,6 +8,8 @@ from iwls.families.base import Interval
 from iwls.families.power import PowerVariance
 from iwls.links import Link
 
+_CANONICAL: dict[float | None, str] = {0: "identity", 1: "log", 2: "inverse", 3: "inverse_squared"}
+
 
 class Tweedie(PowerVariance):
     """Responses with variance mean ** power. Between 1 and 2 they are positive amounts or exact zeros.
@@ -29,4 +31,4 @@ class Tweedie(PowerVariance):
             )
         self.power: Any = None if power is None else float(power)
         self.support = Interval() if power == 0 else Interval(0, closed=power is None or power < 2)
-        self.canonical_link = {0: "identity", 1: "log", 2: "inverse", 3: "inverse_squared"}.get(self.power)
+        self.canonical_link = _CANONICAL.get(power)

@@ -121,7 +121,7 @@ def predictions(model: Model, data: Any, which: str, alpha: float, given: Mappin
     def table(block: Block) -> Floats:
         center = eta(block)
         error = np.where(np.isfinite(center), np.sqrt(variance(block)), np.nan)
-        ends = [center - reach * error, center + reach * error]
+        ends = np.array([center - reach * error, center + reach * error])
         inside = (center >= low) & (center <= high)
         ends = np.sort(scale(np.where(inside, np.clip(ends, low, high), ends)), axis=0)
         return np.array([scale(center), error if linear else error * np.abs(link.slope(center)), *ends])

@@ -24,7 +24,7 @@ class Covariance(NamedTuple):
 
     @property
     def variances(self) -> Floats:
-        return self.diagonal + np.einsum("ij,ij->i", self.root, self.root)  # type: ignore[no-any-return]
+        return self.diagonal + np.einsum("ij,ij->i", self.root, self.root)
 
     def full(self) -> Floats:
         matrix: Floats = self.root @ self.root.T

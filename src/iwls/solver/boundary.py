@@ -104,5 +104,5 @@ def _edge_sums(arithmetic: Arithmetic, stored: Floats, block: Block) -> tuple[Gr
     return (
         block.gram(weights),
         float(block.response.total(rows.unit_pearson)),
-        round(block.response.count(touching * 1.0)),
+        round(block.response.count(touching.astype(float))),
     )

@@ -104,7 +104,7 @@ class Neighbourhood:
         if self.base.limit is None:
             free &= quadratic.information.diagonal() != 0
         else:
-            usable = members[:, ~self.base.finite & self.members].all(axis=1)
+            usable &= members[:, ~self.base.finite & self.members].all(axis=1)
             free[:, self.base.limit.gaps.columns] = False
         if aliased is None:
             return free, usable, lambda k: None

@@ -106,7 +106,9 @@ class QuasiNewton(InnerSolve):
         self, problem: Problem, precise: bool, guess: tuple[Information, Inverse] | None = None
     ) -> None:
         super().__init__(problem, precise)
-        self.information, self.inverse = guess or (None, None)
+        self.inverse: Inverse | None = None
+        if guess is not None:
+            self.information, self.inverse = guess
         self.cost = problem.matrix.layout.information_cost(problem.totals.rows)
         self.final: Point | None = None
         """The current point, if `inverse` is that of its expected information."""

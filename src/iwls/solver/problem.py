@@ -112,7 +112,7 @@ class Arithmetic:
                 allowed[block.idle] = False
             return allowed
 
-        return block.response.remembered((self.family.name, edge), find)  # type: ignore[no-any-return]
+        return block.response.remembered((self.family.name, edge), find)
 
 
 class Point(NamedTuple):

@@ -69,7 +69,7 @@ class _Watch:
         return (signs != 0) & (moving | (np.abs(rows.score) < 1e-8 * self.unit))
 
     def without_suspects(self, block: Block) -> Block:
-        return block.repeated(1.0 - self.suspects(block))
+        return block.repeated((~self.suspects(block)).astype(float))
 
     def suspect_sums(self, block: Block) -> tuple[int, Gram, Floats]:
         suspects = self.suspects(block)

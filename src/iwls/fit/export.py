@@ -1,0 +1,7 @@
+"""Ways to keep and ship a fit."""
+
+from iwls.fit.estimates import Estimates
+
+
+class Export(Estimates):
+    """Ways to keep and ship a fit."""

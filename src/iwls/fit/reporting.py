@@ -1,0 +1,7 @@
+"""The HTML report."""
+
+from iwls.fit.estimates import Estimates
+
+
+class Reporting(Estimates):
+    """The HTML report."""
