@@ -12,7 +12,6 @@ from iwls.data.columns import Piece, Source
 from iwls.data.sources import open_source
 from iwls.data.table import Table
 from iwls.design.block import Block
-from iwls.design.columns import ColumnMap
 from iwls.design.encode import Encoder
 from iwls.design.layout import Layout, needs_codes
 from iwls.engine.parts import Parts
@@ -20,7 +19,7 @@ from iwls.errors import IwlsError, choose
 from iwls.formula import resolve_column
 from iwls.inference.wald import cutoff
 from iwls.model import Model
-from iwls.solver.algebra import Covariance
+from iwls.solver.algebra import quadratic_form
 
 PREDICTION_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
 
@@ -52,7 +51,7 @@ def open_new_data(model: Model, data: Any, given: Mapping[str, Any]) -> tuple[So
     found = {
         name: wanted
         if wanted in known or wanted in map(array_name, given)
-        else resolve_column(wanted, source.names, "the new data's")
+        else resolve_column(wanted, source.names, "a predictor")
         for name, wanted in names.items()
     }
     pieces = source.pieces(list(found.values()))
@@ -136,18 +135,3 @@ def _scale(model: Model, which: str) -> Callable[[Floats], Floats]:
         if choose("value of which", which, ("mean", "linear")) == "linear"
         else model.family.link.inverse
     )
-
-
-def quadratic_form(covariance: Covariance, columns: ColumnMap) -> Callable[[Block], Floats]:
-    """A function for x'Cx in each row of a block."""
-    root = columns.expand(np.ascontiguousarray(covariance.root.T))
-    # The diagonal part belongs to a factor's dummies, which are their own squares.
-    diagonal = columns.expand(covariance.diagonal) if covariance.diagonal.any() else None
-
-    def form(block: Block) -> Floats:
-        squares = np.concatenate(
-            [np.einsum("ij,ij->j", *[part.dot(root)] * 2) for part in block.split(len(root))]
-        )
-        return squares if diagonal is None else squares + block.dot(diagonal)
-
-    return form

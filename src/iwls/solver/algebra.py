@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from iwls.basics import Floats, Mask
-from iwls.design.columns import Information
+from iwls.design.block import Block
+from iwls.design.columns import ColumnMap, Information
 
 WEAK_PIVOT = 1e-6
 """Below this squared pivot, normal equations lose too many digits to be trusted."""
@@ -101,6 +102,21 @@ def strong_root(matrix: Floats, weak_pivot: float = WEAK_PIVOT) -> Floats:
     bottom = root[half:, half:] = strong_root(matrix[half:, half:] - border.T @ border, weak_pivot)
     root[:half, half:] = -(top @ border) @ bottom
     return root
+
+
+def quadratic_form(covariance: Covariance, columns: ColumnMap) -> Callable[[Block], Floats]:
+    """A function for x'Cx in each row of a block."""
+    root = columns.expand(np.ascontiguousarray(covariance.root.T))
+    # The diagonal part belongs to a factor's dummies, which are their own squares.
+    diagonal = columns.expand(covariance.diagonal) if covariance.diagonal.any() else None
+
+    def form(block: Block) -> Floats:
+        squares = np.concatenate(
+            [np.einsum("ij,ij->j", *[part.dot(root)] * 2) for part in block.split(len(root))]
+        )
+        return squares if diagonal is None else squares + block.dot(diagonal)
+
+    return form
 
 
 class Secants:
