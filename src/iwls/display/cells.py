@@ -65,8 +65,10 @@ def aligned(values: Sequence[float]) -> Callable[[float], str]:
     return show
 
 
-def columns(frame: pd.DataFrame, formats: Mapping[str, Format] | None, index: bool) -> list[Column]:
+def columns(frame: pd.DataFrame, formats: Mapping[str, Format] | None, index: bool | None) -> list[Column]:
     """A table's columns as text, after those of its index if that is wanted."""
+    if index is None:
+        index = frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex)
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels if index else 0)]
     found = [(level.name, level.tolist()) for level in levels]
     found += [(name, values.tolist()) for name, values in frame.items()]

@@ -60,8 +60,8 @@ def html_table(frame: pd.DataFrame, formats: Formats = None, index: bool = False
     return f"{opening}\n<thead>{line('th', head)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
 
 
-def markdown_table(frame: pd.DataFrame, formats: Formats = None, index: bool = False) -> str:
-    """A Markdown pipe table. The arguments are `text_table`'s."""
+def markdown_table(frame: pd.DataFrame, formats: Formats = None, index: bool | None = None) -> str:
+    """A Markdown pipe table. As `text_table`, but an index is shown unless it only counts the rows."""
     found = [
         Column(markdown_text(title).ljust(3), list(map(markdown_text, cells)), numeric)
         for title, cells, numeric in columns(frame, formats, index)
@@ -72,8 +72,8 @@ def markdown_table(frame: pd.DataFrame, formats: Formats = None, index: bool = F
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
 
 
-def latex_table(frame: pd.DataFrame, formats: Formats = None, index: bool = False) -> str:
-    """A LaTeX `tabular` with the rules of the booktabs package. The arguments are `text_table`'s."""
+def latex_table(frame: pd.DataFrame, formats: Formats = None, index: bool | None = None) -> str:
+    """A LaTeX `tabular` with the rules of the booktabs package. The arguments are `markdown_table`'s."""
     found = [
         Column(latex_text(title), list(map(_latex_number if numeric else latex_text, cells)), numeric)
         for title, cells, numeric in columns(frame, formats, index)
