@@ -98,7 +98,8 @@ class Log(Link):
         return np.ones_like(eta)
 
     def tails(self, eta: Floats) -> Tails:
-        return Tails(eta, np.log(-np.expm1(eta)), np.ones_like(eta), 1 / np.expm1(-eta))
+        log_q = np.where(eta < -1, np.log1p(-np.exp(eta)), np.log(-np.expm1(eta)))
+        return Tails(eta, log_q, np.ones_like(eta), 1 / np.expm1(-eta))
 
 
 class Logit(Link):

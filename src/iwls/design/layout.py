@@ -170,8 +170,10 @@ def check_size(terms: Sequence[CodedTerm], labels: Sequence[str]) -> None:
     if width > MOST_COEFFICIENTS or width * (width - (lead.width if lead else 0)) > MOST_INFORMATION_CELLS:
         most, label = max(zip(reversed(widths), reversed(labels), strict=False))
         raise IwlsError(
-            f"The model has {width:,} coefficients, {most:,} of them for the levels or columns of {label}. The "
-            f"limit is {math.isqrt(MOST_INFORMATION_CELLS):,}, or {MOST_COEFFICIENTS:,} when nearly all belong "
+            f"The model has {width:,} coefficients, {most:,} of them for the levels or "
+            f"columns of {label}. The "
+            f"limit is {math.isqrt(MOST_INFORMATION_CELLS):,}, or {MOST_COEFFICIENTS:,} when "
+            "nearly all belong "
             "to one factor. Leave out a column that identifies rows, or merge its levels."
         )
 

@@ -107,7 +107,8 @@ def _levels(expr: Expr, found: Tally) -> tuple[Label, ...]:
     levels = found.levels(expr.text)
     if len(levels) < 2:
         raise IwlsError(
-            f"{expr.text} has only one level, {label_text(levels[0])!r}, in the rows that are complete, so it "
+            f"{expr.text} has only one level, {label_text(levels[0])!r}, in the rows that are "
+            "complete, so it "
             "has no effect to estimate. Leave it out of the formula."
         )
     return levels
@@ -128,11 +129,13 @@ def _outcomes(formula: Formula, tallies: dict[str, Tally], family: Family) -> tu
     if not family.proportion:
         remedy = 'Use family="binomial".' if len(levels) == 2 else "Give it as numbers."
         raise IwlsError(
-            f"The response {expr.text} holds labels ({shown}), but the {family.name} family needs numbers. {remedy}"
+            f"The response {expr.text} holds labels ({shown}), but the {family.name} family "
+            f"needs numbers. {remedy}"
         )
     if len(levels) != 2:
         raise IwlsError(
-            f"The response {expr.text} has {len(levels)} level{'s' * (len(levels) > 1)} ({shown}), but a binomial "
+            f"The response {expr.text} has {len(levels)} level{'s' * (len(levels) > 1)} "
+            f"({shown}), but a binomial "
             f'response has two. Name the event, as in I({expr.text} == "{label_text(levels[-1])}").'
         )
     return levels

@@ -50,7 +50,8 @@ def _findings(model: Model) -> Iterator[Finding]:
     if family.shape_estimated and family.shape == math.inf:
         yield Finding(
             "boundary",
-            f"theta is infinite, a boundary: {response.text} varies no more than Poisson counts do, so this is the "
+            f"theta is infinite, a boundary: {response.text} varies no more than Poisson "
+            "counts do, so this is the "
             'Poisson fit. Use family="poisson".',
         )
     if fractional := model.sample.problem.totals.fractional:
@@ -59,7 +60,8 @@ def _findings(model: Model) -> Iterator[Finding]:
         )
         yield Finding(
             "non-integer counts",
-            f"{response.text} is not an integer count in {fractional:,} of the rows. The coefficients stand, but "
+            f"{response.text} is not an integer count in {fractional:,} of the rows. The "
+            "coefficients stand, but "
             f"standard errors and AIC assume counts. {remedy}, or use a quasi family.",
         )
 

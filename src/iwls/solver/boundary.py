@@ -45,7 +45,8 @@ def feasible_start(problem: Problem, target: Floats, metric: Covariance) -> Floa
             return found[0]
     family = problem.family
     raise IwlsError(
-        f"No coefficients give every row a valid mean for the {family.name} family with the {family.link.name} "
+        f"No coefficients give every row a valid mean for the {family.name} family with the "
+        f"{family.link.name} "
         "link. Add an intercept, check the offset, or use another link."
     )
 

@@ -210,7 +210,8 @@ class _Climb:
     def _failure(self) -> IwlsError:
         family = self.problem.family
         return IwlsError(
-            f"The fit did not converge after {self.iterations} iterations: the likelihood of the {family.name} "
+            f"The fit did not converge after {self.iterations} iterations: the likelihood of "
+            f"the {family.name} "
             f"family with the {family.link.name} link seems to have no maximum for these data. Check the "
             "response and offset for extreme values, or use another link."
         )

@@ -75,8 +75,9 @@ def descend(inner: InnerSolve, point: Point) -> Iterator[tuple[Point, Step]]:
 
 def _line_search(inner: InnerSolve, point: Point, step: Step) -> Point | None:
     problem, curvature = inner.problem, inner.curvature(point, step)
-    before, rounding = point.deviance + inner.penalty(point.coef), inner.rounding(point)
-    slack = 1e-11 * abs(before) + 10 * math.sqrt(abs(before) * rounding) + 100 * rounding
+    before = point.deviance + inner.penalty(point.coef)
+    # A deviance is a difference of large terms, so its own rounding error far exceeds that of a gain.
+    slack = 1e-11 * abs(before) + 1e16 * inner.rounding(point)
     length = 1.0
     for _ in range(_MOST_CUTS):
         trial = problem.evaluate(point.coef + length * step.direction, curvature)
@@ -85,7 +86,7 @@ def _line_search(inner: InnerSolve, point: Point, step: Step) -> Point | None:
             return trial
         parabola = length * step.gain / (rise + 2 * length * step.gain) if 0 < rise < math.inf else 0.5
         shorter = length * min(max(parabola, 0.2), 0.5)
-        if length == 1 and problem.arithmetic.saturates:
+        if length == 1 and problem.arithmetic.saturates and math.isinf(problem.family.eta_range[0]):
             expand = problem.matrix.columns.expand
             safe = partial(_safe_length, problem.arithmetic, expand(point.coef), expand(step.direction))
             shorter = min(0.5, *problem.matrix.blocks.sum(safe))

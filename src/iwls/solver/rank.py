@@ -30,18 +30,19 @@ class Rank(NamedTuple):
     """Design columns."""
     null: Floats
     """For each aliased column, a design vector with 1 there, 0 at the other aliased ones, and Xv = 0."""
-    sizes: tuple[Floats, Floats]
-    """The root mean square of each design column: as it is, and about its mean."""
-
-    def coefficients(self, design: Floats) -> Floats:
-        """Working coefficients that give the same linear predictor as these design ones."""
-        return self.matrix.lower(design - design[self.aliased] @ self.null)
+    sizes: Floats
+    """The `column_sizes` of the design columns."""
 
 
-def noise(vectors: Floats, sizes: tuple[Floats, Floats]) -> Floats:
+def noise(vectors: Floats, sizes: Floats) -> Floats:
     """The size below which x'v counts as zero for design vectors v."""
     raw, spread = sizes
-    return np.abs(vectors) @ (_ALIASED * np.where(raw > 0, spread, 1) + 10 * _ROUNDING * raw)
+    return np.maximum(np.abs(vectors) @ (_ALIASED * spread + 2 * _ROUNDING * raw), 1e-100)
+
+
+def column_sizes(squares: Floats, sums: Floats, rows: float) -> Floats:
+    """Each column's root mean square: as it is, and about its mean."""
+    return np.sqrt([squares / rows, np.maximum(squares / rows - (sums / rows) ** 2, 0)])
 
 
 def find_rank(matrix: Matrix) -> Rank:
@@ -61,8 +62,7 @@ def find_rank(matrix: Matrix) -> Rank:
 def _reduce(matrix: Matrix) -> Rank:
     information, sums = matrix.products(used)
     rows = max(matrix.blocks.sum(lambda block: used(block).sum()), 1)
-    squares = matrix.lift(information.diagonal) / rows
-    sizes = np.sqrt(squares), np.sqrt(np.maximum(squares - (matrix.lift(sums) / rows) ** 2, 0))
+    sizes = column_sizes(matrix.lift(information.diagonal), matrix.lift(sums), rows)
     aliased, null = np.empty(0, np.intp), np.empty((0, matrix.layout.width))
     for _ in range(_ROUNDS):
         inverse = invert(information)
@@ -143,10 +143,10 @@ def _shift(matrix: Matrix, information: Information, weak: Ints, combinations: F
     )
 
 
-def _cleaned(vectors: Floats, sizes: tuple[Floats, Floats]) -> Floats:
+def _cleaned(vectors: Floats, sizes: Floats) -> Floats:
     """Without entries that are only rounding error."""
     effects = np.abs(vectors) * np.where(sizes[0] > 0, sizes[0], np.inf)
-    return np.where(effects > noise(vectors, (sizes[0], sizes[1] * (sizes[0] > 0)))[:, None], vectors, 0)
+    return np.where(effects > noise(vectors, sizes)[:, None], vectors, 0)
 
 
 def _last_columns(null: Floats, sizes: Floats) -> tuple[Ints, Floats]:

@@ -15,11 +15,12 @@ import numpy as np
 
 from iwls.basics import Floats, Mask
 from iwls.design.block import Block, Gram
+from iwls.design.columns import Information
 from iwls.solver.algebra import strong_root
 from iwls.solver.cuts import Cuts
 from iwls.solver.matrix import Matrix, used
 from iwls.solver.problem import Arithmetic, Problem
-from iwls.solver.rank import Rank, find_rank, noise
+from iwls.solver.rank import Rank, column_sizes, find_rank, noise
 
 
 class Separation(NamedTuple):
@@ -71,10 +72,10 @@ class _Watch:
     def without_suspects(self, block: Block) -> Block:
         return block.repeated((~self.suspects(block)).astype(float))
 
-    def suspect_sums(self, block: Block) -> tuple[int, Gram, Floats]:
+    def suspect_sums(self, block: Block) -> tuple[int, Gram, Floats, Floats]:
         suspects = self.suspects(block)
         few = block.take(suspects)
-        return len(few), few.gram(np.ones(len(few))), few.tdot(self.signs(few))
+        return len(few), few.gram(np.ones(len(few))), few.tdot(np.ones(len(few))), few.tdot(self.signs(few))
 
     def verify(self, directions: Floats, block: Block) -> tuple[Floats, Floats]:
         """For each direction, how many rows it moves and how many of those it moves wrongly."""
@@ -106,17 +107,19 @@ def find_separation(
     source, layout, columns = problem.matrix.source, problem.matrix.layout, np.sort(problem.matrix.positions)
     expand = layout.columns.expand
     watch = _Watch(problem.arithmetic, expand(coef), expand(step), unit)
-    count, gram, pull = source.sum(watch.suspect_sums)
+    count, gram, sums, pull = source.sum(watch.suspect_sums)
     if not count:
         return None
     rest = find_rank(Matrix.of(source.amend(watch.without_suspects), layout, columns))
     if not len(rest.aliased):
         return None
-    offers = [
-        _even_direction(Matrix.of(source, layout), rest.null, gram, pull),
-        coef[rest.aliased],
-        step[rest.aliased],
-    ]
+    whole = Matrix.of(source, layout)
+    products = whole.columns.fold_gram(gram)
+    sizes = np.maximum(
+        rest.sizes, column_sizes(whole.lift(products.diagonal), layout.columns.fold(sums), count)
+    )
+    rest = rest._replace(sizes=sizes)
+    offers = [_even_direction(whole, rest.null, products, pull), coef[rest.aliased], step[rest.aliased]]
     direction, moved = _best(problem, watch, rest, np.array(offers))
     if not moved and thorough:
         direction, moved = _best(problem, watch, rest, _linear_program(problem, watch, rest, pull))
@@ -132,10 +135,10 @@ def unmoved(directions: Floats, block: Block) -> Block:
     return block.repeated((np.abs(block.dot(np.atleast_2d(directions))) <= 1).all(axis=0).astype(float))
 
 
-def _even_direction(whole: Matrix, null: Floats, gram: Gram, pull: Floats) -> Floats:
+def _even_direction(whole: Matrix, null: Floats, information: Information, pull: Floats) -> Floats:
     """The mix of null vectors that moves all suspects most equally: for a factor's level, just that level."""
     vectors = whole.lower(null)
-    products = whole.columns.fold_gram(gram).dot(vectors) @ vectors.T
+    products = information.dot(vectors) @ vectors.T
     scale = np.where(products.diagonal() > 0, products.diagonal(), np.inf) ** -0.5
     root = strong_root(products * scale * scale[:, None], 1e-10) * scale[:, None]
     mix = root @ (root.T @ (vectors @ whole.columns.fold(pull)))
