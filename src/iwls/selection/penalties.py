@@ -1,0 +1,121 @@
+"""Elastic net paths: which penalties to try, and choosing among them by cross-validation."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from iwls.basics import Floats
+from iwls.design.block import Block
+from iwls.design.spec import Design
+from iwls.engine.parts import Parts
+from iwls.progress import Task
+from iwls.solver.candidates import evaluate_many
+from iwls.solver.penalized import ElasticNet
+from iwls.solver.problem import Problem
+from iwls.solver.solve import solve
+
+DEFAULT_COUNT = 100
+_SATURATED = 0.999
+"""The share of the null deviance explained, beyond which the default path stops."""
+
+
+class Mix(NamedTuple):
+    """What kind of penalty, on which design."""
+
+    design: Design
+    l1_ratio: float
+    grouped: bool
+
+    def solver(self, problem: Problem) -> ElasticNet:
+        widths = [term.width for term in self.design.coded]
+        owners = np.repeat(np.arange(len(widths)), widths) if self.grouped else np.arange(sum(widths))
+        return ElasticNet(problem, self.design.formula.intercept, self.l1_ratio, owners)
+
+
+class Trace(NamedTuple):
+    """Solutions at falling penalties."""
+
+    penalties: Floats
+    coefs: Floats
+    deviances: Floats
+    null_deviance: float
+
+
+def with_fixed_shape(problem: Problem, intercept: bool) -> Problem:
+    """Penalties are comparable only at one theta or power: the full model's, if the rows can bear it."""
+    if not problem.family.needs_shape:
+        return problem
+    ample = problem.totals.nobs >= 10 * len(problem.matrix)
+    shape = solve(problem if ample else problem.with_columns(np.arange(int(intercept)))).family.shape
+    assert shape is not None
+    return problem.with_family(problem.family.with_shape(shape, estimated=False))
+
+
+def trace(problem: Problem, mix: Mix, penalties: Floats | None, task: Task) -> Trace:
+    """Solve at the given falling penalties, or else at glmnet's sequence."""
+    net = mix.solver(problem)
+    largest = net.entry / max(mix.l1_ratio, 1e-3)
+    levels = _default_penalties(problem, largest) if penalties is None else penalties
+    coefs, deviances, above = [], [], largest
+    for level in levels.tolist():
+        for stone in _stepping_stones(above, level) if len(problem.matrix) > 50 and mix.l1_ratio else ():
+            net.solve(stone)
+        coef, deviance = net.solve(level)
+        coefs.append(coef)
+        deviances.append(deviance)
+        above = min(level, largest)
+        task.advance()
+        if penalties is None and len(coefs) >= 5 and deviance < (1 - _SATURATED) * net.null.deviance:
+            break
+    return Trace(levels[: len(coefs)], np.array(coefs), np.array(deviances), net.null.deviance)
+
+
+def _default_penalties(problem: Problem, largest: float) -> Floats:
+    if largest == 0:
+        return np.zeros(1)
+    smallest = 1e-2 if problem.totals.nobs < len(problem.matrix) - 1 else 1e-4
+    return largest * np.geomspace(1, smallest, DEFAULT_COUNT)
+
+
+def _stepping_stones(above: float, level: float) -> Iterator[float]:
+    """Penalties on the way down a long drop, which would otherwise let in far too many columns at once."""
+    for _ in range(10):
+        above /= 2
+        if above > 1.5 * level:
+            yield above
+
+
+def cross_validate(
+    problem: Problem,
+    mix: Mix,
+    penalties: Floats,
+    folds: Sequence[tuple[Parts[Block], Parts[Block]]],
+    task: Task,
+) -> pd.DataFrame:
+    """The held-out deviance for each unit of weight, with its standard error between folds."""
+    layout, totals, weights = problem.matrix.layout, [], []
+    for training, held_out in folds:
+        test = Problem.of(held_out, layout, problem.family)
+        if test.totals.weight > 0:
+            coefs = trace(Problem.of(training, layout, problem.family), mix, penalties, task).coefs
+            totals.append(np.nan_to_num(evaluate_many(test, coefs)[0], nan=math.inf, posinf=math.inf))
+            weights.append(test.totals.weight)
+    means = np.array(totals) / np.array(weights)[:, None]
+    mean = np.average(means, axis=0, weights=weights)
+    error = np.sqrt(np.average((means - mean) ** 2, axis=0, weights=weights) / (len(weights) - 1))
+    return pd.DataFrame({"penalty": penalties, "deviance": mean, "std_error": error})
+
+
+def split(
+    blocks: Parts[Block], fold_of: Callable[[Block], Floats], count: int
+) -> list[tuple[Parts[Block], Parts[Block]]]:
+    def part(fold: int, inside: bool, block: Block) -> Block:
+        return block.repeated(((fold_of(block) == fold) == inside).astype(float))
+
+    return [
+        (blocks.amend(partial(part, k, False)), blocks.amend(partial(part, k, True))) for k in range(count)
+    ]

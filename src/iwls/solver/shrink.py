@@ -1,0 +1,129 @@
+"""Minimizing a quadratic plus an elastic net penalty.
+
+Coordinate descent finds which groups are zero, and Newton steps on the others finish where
+correlated columns would make it crawl.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from iwls.basics import Floats, Ints
+from iwls.solver.curvature import Hessian
+
+_ROUNDS = 500
+
+
+class Penalty(NamedTuple):
+    """The sum over groups of consecutive columns of lasso * |b| + ridge * |b|² / 2."""
+
+    starts: Ints
+    """Each group's first column, and then the number of columns."""
+    lasso: Floats
+    ridge: Floats
+
+    @property
+    def sizes(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    def sums(self, values: Floats) -> Floats:
+        """By group."""
+        return values if len(values) == len(self.lasso) else np.add.reduceat(values, self.starts[:-1])
+
+    def norms(self, values: Floats) -> Floats:
+        return np.sqrt(self.sums(values * values))
+
+    def value(self, coef: Floats) -> float:
+        norms = self.norms(coef)
+        return float(norms @ (self.lasso + self.ridge / 2 * norms))
+
+    def change(self, coef: Floats, step: Floats) -> float:
+        """The value after a step minus that before, without their cancellation."""
+        squares, both = self.sums(step * (2 * coef + step)), self.norms(coef) + self.norms(coef + step)
+        return float(squares @ (self.lasso / (both + (both == 0)) + self.ridge / 2))
+
+    def times(self, factor: float) -> "Penalty":
+        return Penalty(self.starts, self.lasso * factor, self.ridge * factor)
+
+    def select(self, groups: Ints) -> "Penalty":
+        starts = np.concatenate([[0], np.cumsum(self.sizes[groups])])
+        return Penalty(starts, self.lasso[groups], self.ridge[groups])
+
+
+def shrink(hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tolerance: float) -> Floats:
+    """The b that minimizes d'Hd / 2 - score'd + penalty(b), where d = b - start."""
+    from iwls.solver.sweeps import sweep
+
+    coef, free, pull = start.copy(), hessian.free, score
+    fixed = (*hessian.parts(), free, hessian.slopes, penalty.starts, _bounds(hessian, penalty), *penalty[1:])
+    for _ in range(_ROUNDS):
+        before, budget = (
+            coef.copy(),
+            10 + hessian.sweeps_per_solve(np.flatnonzero(coef)) + 1e6 / len(coef) ** 2,
+        )
+        gain = sweep(*fixed, coef, pull.copy(), int(min(budget, 300)), 1e-4 * tolerance)
+        if free >= 0 and hessian.diagonal[free] > 0:
+            coef[free] += pull[free] / hessian.diagonal[free] - hessian.slopes @ (coef - before)
+        if gain <= 1e-4 * tolerance:
+            break
+        coef, fall = _newton_steps(hessian, penalty, coef, score - hessian.dot(coef - start))
+        if max(gain, fall) <= tolerance:
+            break
+        pull = score - hessian.dot(coef - start)
+    return coef
+
+
+def _bounds(hessian: Hessian, penalty: Penalty) -> Floats:
+    """For each group, at least the largest eigenvalue of its centred block; zero for the intercept."""
+    bounds = penalty.sums(hessian.centred).copy()
+    lead = len(hessian.parts()[0])
+    if lead and penalty.starts[1] == lead:
+        bounds[0] = hessian.diagonal[:lead].max()
+    if hessian.free >= 0:
+        bounds[np.searchsorted(penalty.starts, hessian.free)] = 0
+    return bounds
+
+
+def _newton_steps(hessian: Hessian, penalty: Penalty, coef: Floats, score: Floats) -> tuple[Floats, float]:
+    """Steps on the groups that are not zero, for as long as each sends one there; also what they gained."""
+    gained = 0.0
+    while True:
+        step, fall = _best_length(hessian, penalty, coef, score, _direction(hessian, penalty, coef, score))
+        count = np.count_nonzero(coef)
+        coef, score, gained = coef + step, score - hessian.dot(step), gained + 2 * fall
+        if np.count_nonzero(coef) >= count:
+            return coef, gained
+
+
+def _direction(hessian: Hessian, penalty: Penalty, coef: Floats, score: Floats) -> Floats:
+    norms, sizes = penalty.norms(coef), penalty.sizes
+    live = (norms > 0) | (penalty.lasso == 0)
+    bends = penalty.lasso / (norms + (norms == 0))
+    active, curved = np.flatnonzero(np.repeat(live, sizes)), live & (sizes > 1) & (bends > 0)
+    solve = hessian.solver(active, np.repeat(penalty.ridge + bends * curved, sizes)[active])
+    step = solve((score - np.repeat(penalty.ridge + bends, sizes) * coef)[active])
+    if curved.any():
+        # A norm has no curvature along its own vector, so take that back out of each group's diagonal.
+        members = np.repeat(np.arange(len(sizes)), sizes)[active] == np.flatnonzero(curved)[:, None]
+        radial = members * coef[active] * (np.sqrt(bends) / norms)[curved, None]
+        solved = solve(radial)
+        step += np.linalg.solve(np.eye(len(radial)) * (1 + 1e-10) - radial @ solved.T, radial @ step) @ solved
+    direction = np.zeros(len(coef))
+    direction[active] = step
+    return direction
+
+
+def _best_length(
+    hessian: Hessian, penalty: Penalty, coef: Floats, score: Floats, direction: Floats
+) -> tuple[Floats, float]:
+    """A step that lowers the objective, on which groups that would pass through zero stop there."""
+    inward = -penalty.sums(coef * direction)
+    reach = np.where((inward > 0) & (penalty.lasso > 0), penalty.sums(coef * coef) / inward, np.inf)
+    first = min(float(reach.min()), 1.0)
+    longer = [length for length in (1.0, 0.25, 0.06) if length > first]
+    for length in (*longer, *(first * 0.5**halvings for halvings in range(12))):
+        step = np.where(np.repeat(reach <= length, penalty.sizes), -coef, length * direction)
+        fall = float(step @ (score - hessian.dot(step) / 2)) - penalty.change(coef, step)
+        if fall > 0:
+            return step, fall
+    return np.zeros(len(coef)), 0.0
