@@ -12,8 +12,16 @@ def solve(
 ) -> Solution:
     """Maximize the likelihood, over the family's own parameter too if that is to be estimated.
 
-    The arguments are those of `maximize`.
+    A problem whose method is `firth` gets bias-reduced estimates. The arguments are those of `maximize`.
     """
+    if problem.method == "firth":
+        from iwls.solver.firth import solve_firth
+
+        return solve_firth(problem, start, precise, max_iter)
+    if problem.family.needs_shape and problem.family.shape_name == "power":
+        from iwls.solver.power import solve_with_power
+
+        return solve_with_power(problem, start, precise, max_iter)
     if problem.family.needs_shape:
         return solve_with_theta(problem, start, precise, max_iter)
     return maximize(problem, start, precise, max_iter)
