@@ -1,16 +1,20 @@
 """A fit's searches for other models."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError
 from iwls.fit.estimates import Estimates
 from iwls.formula import update_formula
 from iwls.inference.findings import announce
-from iwls.model import fit_model, prepare
+from iwls.model import Model, fit_model, prepare
 from iwls.progress import Task
+from iwls.selection.plan import ENTER, REMOVE, plan_step, plan_subsets
 from iwls.selection.search import Search
 from iwls.selection.step import step
+
+if TYPE_CHECKING:
+    from iwls.selection.subsets import Subsets
 
 
 class Selection(Estimates):
@@ -28,17 +32,56 @@ class Selection(Estimates):
     def step(
         self,
         direction: str = "both",
-        criterion: str = "aic",
+        criterion: str | float = "aic",
         lower: str | None = None,
         upper: str | None = None,
+        *,
+        enter: float = ENTER,
+        remove: float = REMOVE,
     ) -> Self:
-        """Search stepwise, as R's `step` does, and give the chosen fit."""
-        model, search = step(self._model, direction, criterion, lower, upper)
+        """Search stepwise, as R's `step` does, and give the chosen fit. Its `search` has the record.
+
+        Args:
+            direction: `both`, `backward` or `forward`.
+            criterion: `aic`, `aicc`, `bic`, `qaic`, a number as the penalty for each parameter, or
+                `p` for likelihood-ratio or F tests.
+            lower: The terms that must stay, as a right-hand side in which `.` is this model.
+            upper: The terms that may be present; by default this model's.
+            enter: With `p`, a term enters if its p-value is below this.
+            remove: With `p`, a term leaves if its p-value is above this.
+        """
+        plan = plan_step(self._model, direction, criterion, lower, upper, enter, remove)
+        return self._chosen(*step(plan))
+
+    @computing()
+    def best_subsets(
+        self,
+        criterion: str | float = "aic",
+        top: int = 10,
+        lower: str | None = None,
+        upper: str | None = None,
+        time_limit: float | None = None,
+    ) -> "Subsets[Self]":
+        """Find the best of all subsets of terms that respect marginality, by branch and bound.
+
+        Args:
+            criterion: As for `step`, except `p`.
+            top: How many models to list, and to average over.
+            lower: The terms that must stay, as a right-hand side in which `.` is this model.
+            upper: The terms to choose from; by default this model's.
+            time_limit: After this many seconds give the best so far, with `optimal` false. A
+                stepwise search comes first, and is always finished.
+        """
+        from iwls.selection.subsets import best_subsets
+
+        return best_subsets(plan_subsets(self._model, criterion, lower, upper, time_limit), top, self._chosen)
+
+    def _chosen(self, model: Model, search: Search | None = None) -> Self:
         return type(self)(announce(model), search)
 
     @property
     def search(self) -> Search:
-        """How `step` chose this fit."""
+        """How `step` or `best_subsets` chose this fit."""
         if self._search is None:
             raise IwlsError(
                 "This fit was not chosen by a search. Call step() and use the fit that it returns."

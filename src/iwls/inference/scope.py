@@ -1,16 +1,20 @@
 """Many models made from the same terms, on one set of rows."""
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from iwls.basics import Mask
+from iwls.basics import Floats, Mask, lazy
+from iwls.design.block import Block
 from iwls.design.spec import CodedTerm, Design
+from iwls.errors import IwlsError
 from iwls.formula import Term
-from iwls.model import Model, encode, fit_model, prepare
+from iwls.model import Model, Sample, encode, fit_model, prepare
 from iwls.solver.candidates import Memory, Neighbourhood
+from iwls.solver.problem import Problem
 from iwls.solver.solution import Solution
 from iwls.solver.solve import solve
 
@@ -38,6 +42,7 @@ class Scope:
         formula = model.design.formula
         self.terms = tuple(dict.fromkeys([*formula.terms, *more]))
         self.design, self.sample = model.design, model.sample
+        self._origin: tuple[Scope, Callable[[Problem], Problem]] | None = None
         if hold_shape:
             request = self.sample.request._replace(family=model.problem.family)
             self.sample = self.sample._replace(request=request, problem=model.problem)
@@ -52,9 +57,7 @@ class Scope:
                 own, replace(solution, family=model.problem.family) if hold_shape else solution
             )
         else:
-            start = np.pad(solution.coef, (0, self.width - len(solution.coef))) if same_rows else None
-            problem = self.sample.problem.with_columns(np.flatnonzero(self.columns([own])[0]))
-            self.start = Candidate(own, solve(problem, start, precise=False))
+            self.start = self.solve_alone(own, solution.coef if same_rows else None)
 
     @property
     def width(self) -> int:
@@ -63,6 +66,35 @@ class Scope:
     @property
     def nobs(self) -> float:
         return self.sample.problem.totals.nobs
+
+    @lazy
+    def largest(self) -> Candidate:
+        """The model with all the terms."""
+        choice = tuple(sorted(range(len(self.terms)), key=lambda k: len(self.terms[k].variables)))
+        return self.start if choice == self.start.choice else self.solve_alone(choice)
+
+    def reweighted(self, change: Callable[[Block], Block]) -> "Scope":
+        """The same terms and columns, on blocks whose rows count differently or are left out."""
+        return self._derived(lambda problem: problem.amended(change))
+
+    def unpenalized(self) -> "Scope":
+        """The scope with plain maximum likelihood in place of Firth's method."""
+        if self.sample.problem.method == "ml":
+            return self
+        return self._derived(lambda problem: replace(problem, method="ml"))
+
+    def _derived(self, derive: Callable[[Problem], Problem]) -> "Scope":
+        scope = copy.copy(self)
+        vars(scope).pop("largest", None)
+        scope._origin, scope.sample = (self, derive), self._derived_sample(derive)
+        if not scope.sample.problem.totals.weight > 0:
+            raise IwlsError("No rows are left to fit.")
+        choice, solution = self.start
+        scope.start = scope.solve_alone(choice, solution.coef if solution.limit is None else None)
+        return scope
+
+    def _derived_sample(self, derive: Callable[[Problem], Problem]) -> Sample:
+        return self.sample._replace(problem=derive(self.sample.problem))
 
     def _index_terms(self) -> None:
         """Note which terms must be present for each term to get contrasts throughout, as nearly all do."""
@@ -100,8 +132,21 @@ class Scope:
     def _include(self, needed: list[CodedTerm]) -> None:
         """Add codings that the layout lacks. They go last, so that earlier coefficients keep their places."""
         stored = self.sample.problem.matrix.layout.spans
-        if not all(coded in stored for coded in needed):
+        if all(coded in stored for coded in needed):
+            return
+        if self._origin is None:
             self.sample = encode(*self.sample[:3], self.design, list(dict.fromkeys([*stored, *needed])))
+        else:
+            origin, derive = self._origin
+            origin._include(needed)
+            self.sample = origin._derived_sample(derive)
+
+    def solve_alone(self, choice: Choice, start: Floats | None = None) -> Candidate:
+        """Solve one choice, finding all its aliasing and separation. `start` may be in an earlier layout."""
+        columns = np.flatnonzero(self.columns([choice])[0])
+        if start is not None and len(start) < self.width:
+            start = np.pad(start, (0, self.width - len(start)))
+        return Candidate(choice, solve(self.sample.problem.with_columns(columns), start, precise=False))
 
     def solve(
         self, around: Candidate, choices: Sequence[Choice], memory: Memory | None = None
@@ -110,7 +155,7 @@ class Scope:
         members = self.columns([around.choice, *choices])
         base = around.solution
         if len(base.coef) < self.width:
-            base = solve(self.sample.problem.with_columns(np.flatnonzero(members[0])), precise=False)
+            base = self.solve_alone(around.choice).solution
         solutions = Neighbourhood(self.sample.problem, base, members[0], memory).solve(members[1:])
         return list(map(Candidate, choices, solutions))
 

@@ -2,121 +2,92 @@
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from iwls.errors import IwlsError, choose, listing, warn
-from iwls.formula import Formula, Term, addable, droppable, parse_scope
-from iwls.inference.scope import Candidate, Scope
+from iwls.formula import Formula, Term, addable, droppable
+from iwls.inference.scope import Candidate, Choice, Scope
 from iwls.model import Model
 from iwls.progress import Task
-from iwls.selection.criteria import Criterion, get_criterion
-from iwls.selection.search import NO_CHANGE, Move, Search, Stage
+from iwls.selection.criteria import criterion_name, get_criterion
+from iwls.selection.plan import Plan, open_scope
+from iwls.selection.rules import ByCriterion, ByPValue, Option, Rule
+from iwls.selection.search import NO_CHANGE, START, Move, Search, Stage
 from iwls.solver.candidates import Memory
 
-_TIE = 1e-7
+
+class Visit(NamedTuple):
+    """A model on the path, its options from best to worst, and the one that was taken."""
+
+    current: Candidate
+    options: list[Option]
+    taken: Option
 
 
-def step(
-    model: Model, direction: str, criterion: str, lower: str | None, upper: str | None
-) -> tuple[Model, Search]:
-    direction = choose("direction", direction, ("both", "backward", "forward"))
-    fixed, allowed = read_scopes(model, lower, upper)
-    scope = Scope(model, allowed if direction != "backward" else ())
-    dropped = model.sample.problem.totals.rows - scope.sample.problem.totals.rows
-    if dropped:
-        warn(f"The search leaves out {dropped:,} more rows, which are incomplete for the upper scope.")
-    measure = get_criterion(criterion, scope)
-    formula, stages = walk(scope, measure, model.design.formula, direction, fixed, allowed)
-    return scope.model(scope.design.with_formula(formula)), Search(measure.name, stages, dropped)
-
-
-def read_scopes(
-    model: Model, lower: str | None, upper: str | None
-) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
-    """The terms that must stay, and those that may be present."""
-    formula, names = model.design.formula, model.sample.request.source.names
-    fixed = () if lower is None else parse_scope(lower, formula, names)
-    allowed = formula.terms if upper is None else parse_scope(upper, formula, names)
-    if absent := [term.label for term in fixed if term not in formula.terms]:
-        raise IwlsError(
-            f"The lower scope has {listing(absent)}, which the model lacks. Start from a model with it."
-        )
-    if outside := [term.label for term in formula.terms if term not in allowed]:
-        raise IwlsError(
-            f'The upper scope lacks the model\'s {listing(outside)}. Begin it with ". +" to include the model.'
-        )
-    return fixed, allowed
-
-
-def walk(
-    scope: Scope,
-    criterion: Criterion,
-    formula: Formula,
-    direction: str,
-    fixed: Sequence[Term],
-    allowed: Sequence[Term],
-) -> tuple[Formula, list[Stage]]:
-    """Move from the scope's start until no move helps."""
-    current, stages = scope.start, []
-    reached = Move("start", math.nan, current.solution.deviance, criterion.value(current))
-    memory: Memory = {}
+def step(plan: Plan) -> tuple[Model, Search]:
+    """The chosen model, and the record of its search."""
+    scope, dropped = open_scope(plan)
+    formula, name, stages = plan.model.design.formula, criterion_name(plan.criterion), list[Stage]()
+    reached = None
     with Task("Searching") as task:
-        while True:
-            drops = droppable(formula.terms, fixed) if direction != "forward" else []
-            adds = addable(formula.terms, allowed) if direction != "backward" else []
-            candidates = _neighbours(scope, current, formula, drops, adds, memory)
-            labels = [f"- {term.label}" for term in drops] + [f"+ {term.label}" for term in adds]
-            moves = [
-                Move(
-                    label,
-                    abs(found.solution.rank - current.solution.rank),
-                    found.solution.deviance,
-                    criterion.value(found),
-                )
-                for label, found in zip(labels, candidates, strict=True)
-            ]
-            stay = reached._replace(move=NO_CHANGE, df=math.nan)
-            best = _choose(stay, moves, len(drops))
-            stages.append(Stage(formula.text, reached, _table(stay, moves, best)))
-            if best is None:
-                return formula, stages
-            current, reached = candidates[best], moves[best]
-            formula = formula.with_terms([scope.terms[position] for position in current.choice])
-            task.advance(f"Searching: step {len(stages)}, {criterion.name} {reached.value:.2f}")
+        for current, options, taken in walk(scope, plan):
+            moves = _moves(scope, formula, current, options)
+            reached = reached or next(move for move in moves if move.move == NO_CHANGE)._replace(move=START)
+            stages.append(Stage(formula.text, reached, moves))
+            if taken.term is not None:
+                reached = next(move for move, option in zip(moves, options, strict=True) if option is taken)
+                formula = formula.with_terms([scope.terms[position] for position in taken.found.choice])
+                task.advance(f"Searching: step {len(stages)}, {name} {reached.value:.6g}")
+        return scope.model(scope.design.with_formula(formula)), Search(name, stages, dropped, plan=plan)
 
 
-def _neighbours(
-    scope: Scope, current: Candidate, formula: Formula, drops: list[Term], adds: list[Term], memory: Memory
-) -> list[Candidate]:
-    own, orders = current.choice, [len(term.variables) for term in formula.terms]
-    places = {position: place for place, position in enumerate(own)}
-    choices = [own[: places[position]] + own[places[position] + 1 :] for position in scope.choice(drops)]
-    for term, position in zip(adds, scope.choice(adds), strict=True):
-        place = bisect.bisect_right(orders, len(term.variables))
+def _moves(scope: Scope, formula: Formula, current: Candidate, options: list[Option]) -> list[Move]:
+    """A term that would leave is labelled as in the current formula, and one that would enter as in the scope."""
+    labels: dict[Term, str] = {term: term.label for term in formula.terms}
+    moves = []
+    for term, adds, (_, solution), value, _ in options:
+        if term is None:
+            moves.append(Move(NO_CHANGE, math.nan, solution.deviance, value))
+        else:
+            label = f"+ {scope.terms[term].label}" if adds else f"- {labels[scope.terms[term]]}"
+            moves.append(Move(label, abs(solution.rank - current.solution.rank), solution.deviance, value))
+    return moves
+
+
+def walk(scope: Scope, plan: Plan) -> Iterator[Visit]:
+    """Move from the scope's start until no move helps. No model is visited twice, so it cannot cycle."""
+    rule: Rule = (
+        ByPValue(scope, plan.enter, plan.remove)
+        if plan.criterion == "p"
+        else ByCriterion(get_criterion(plan.criterion, scope))
+    )
+    current, visited = scope.start, set[frozenset[int]]()
+    memory: Memory = {}
+    while True:
+        visited.add(frozenset(current.choice))
+        toggles, choices = _neighbours(scope, plan, current.choice)
+        stay, solved = rule.stay(current), scope.solve(current, choices, memory) if choices else []
+        moves = [rule.rate(stay, *toggle, found) for toggle, found in zip(toggles, solved, strict=True)]
+        options = rule.rank(stay, moves)
+        taken = next((move for move in reversed(moves) if move.idle and not move.adds), None) or next(
+            option
+            for option in options
+            if option is stay or not (option.idle or frozenset(option.found.choice) in visited)
+        )
+        yield Visit(current, options, taken)
+        if taken is stay:
+            return
+        current = taken.found
+
+
+def _neighbours(scope: Scope, plan: Plan, own: Choice) -> tuple[list[tuple[int, bool]], list[Choice]]:
+    """Each term that may move and whether it would enter, drops first; and the models that result."""
+    terms = [scope.terms[position] for position in own]
+    drops = scope.choice(droppable(terms, plan.fixed)) if plan.direction != "forward" else ()
+    adds = scope.choice(addable(terms, plan.allowed)) if plan.direction != "backward" else ()
+    choices = [own[:place] + own[place + 1 :] for place in map(own.index, drops)]
+    orders = [len(term.variables) for term in terms]
+    for position in adds:
+        place = bisect.bisect_right(orders, len(scope.terms[position].variables))
         choices.append((*own[:place], position, *own[place:]))
-    return scope.solve(current, choices, memory)
-
-
-def _choose(stay: Move, moves: list[Move], drops: int) -> int | None:
-    """The last drop of zero df; else the best move, with ties going to no change and then to the earliest."""
-    idle = [position for position in range(drops) if moves[position].df == 0]
-    if idle:
-        return idle[-1]
-    best, lowest = None, stay.value
-    for position, move in enumerate(moves):
-        if move.df != 0 and move.value < lowest - _TIE:
-            best, lowest = position, move.value
-    return best
-
-
-def _table(stay: Move, moves: list[Move], best: int | None) -> list[Move]:
-    """Best first; among ties, the one that was taken."""
-    taken = stay if best is None else moves[best]
-    rows = [
-        stay,
-        *(
-            move._replace(value=stay.value) if move.df == 0 and abs(move.value - stay.value) < 1e-5 else move
-            for move in moves
-        ),
-    ]
-    return sorted(rows, key=lambda move: move.value - _TIE * (move.move == taken.move))
+    return [(term, False) for term in drops] + [(term, True) for term in adds], choices

@@ -1,0 +1,59 @@
+"""Predictions averaged over several models of the same rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iwls.basics import Floats
+from iwls.data.table import Table
+from iwls.design.block import Block
+from iwls.design.encode import Encoder
+from iwls.design.layout import Layout, needs_codes
+from iwls.errors import choose
+from iwls.formula import Formula
+from iwls.inference.predict import in_place, new_row_table, open_new_data
+from iwls.model import Model, encode
+from iwls.solver.solve import solve
+
+
+class Average:
+    """The models share one layout of all their columns, so that rows are encoded once for them all."""
+
+    def __init__(self, model: Model, formulas: Sequence[Formula], weights: Floats) -> None:
+        """`model` is one that a search chose, and the formulas are others from its scope."""
+        formulas = [formula for formula, weight in zip(formulas, weights, strict=True) if weight > 0]
+        union = model.design.formula.with_terms([term for formula in formulas for term in formula.terms])
+        design = model.design.with_formula(union)
+        codings = [design.code(formula.terms) for formula in formulas]
+        self._coded = list(dict.fromkeys([coded for coding in codings for coded in coding]))
+        self._model, self._weights = replace(model, design=design), weights[weights > 0]
+        problem = encode(*model.sample[:3], design, self._coded).problem
+        spans = problem.matrix.layout.spans
+        columns = [sorted(column for coded in coding for column in spans[coded]) for coding in codings]
+        self._solutions = [solve(problem.with_columns(np.array(own, np.intp))) for own in columns]
+
+    def predict(self, data: Any, which: str, given: Mapping[str, Any]) -> "pd.Series[float]":
+        model, linear = self._model, choose("value of which", which, ("mean", "linear")) == "linear"
+        source, pieces = open_new_data(model, data, given)
+        rows = source.size // 4 if isinstance(source, Table) else 10**9
+        layout = Layout(self._coded, needs_codes(self._coded, rows))
+        predictors = [solution.predictor(layout.columns) for solution in self._solutions]
+        average = partial(
+            _average, predictors, self._weights, np.asarray if linear else model.family.link.inverse
+        )
+        values = in_place(Encoder(model.design, layout, model.family), 1, average)
+        return new_row_table(source, pieces, ["prediction"], values)["prediction"].rename(None)
+
+
+def _average(
+    predictors: list[Callable[[Block], Floats]],
+    weights: Floats,
+    scale: Callable[[Floats], Floats],
+    block: Block,
+) -> Floats:
+    averaged: Floats = weights @ np.array([scale(predictor(block)) for predictor in predictors])
+    return averaged
