@@ -209,4 +209,4 @@ def test_scoring_keeps_every_row_as_written(tmp_path):
     (tmp_path / "new.csv").write_text("id,x\n007,1.50\n,\nNA,2\nTotal,3.5\n")
     values, written = read_every_row(tmp_path / "new.csv", Options())
     np.testing.assert_array_equal(values["x"], [1.5, np.nan, 2, 3.5])
-    assert written.to_dict("list") == {"id": ["007", "", "NA", "Total"], "x": ["1.50", "", "2", "3.5"]}
+    assert written.to_pydict() == {"id": ["007", "", "NA", "Total"], "x": ["1.50", "", "2", "3.5"]}

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats, Ints, Mask
-from iwls.engine.parts import Parts
+from iwls.engine.parts import InMemory, Parts
 
 Label = str | bool | int | float
 """A factor's level, as a plain Python value."""
@@ -46,12 +48,34 @@ class Piece:
     start: int = 0
     """How many rows of the source come before this piece."""
 
+    def select(self, names: Sequence[str]) -> "Piece":
+        return Piece({name: self.columns[name] for name in names}, self.size, self.start)
+
+
+Values = tuple[Ints, Floats]
+"""Some rows' positions in their source, and results for them with the rows on the last axis."""
+
+
+def fits_in_memory(size: int) -> bool:
+    """Whether data of about this many bytes are simply loaded, which takes a few times as much."""
+    from iwls.engine.shelf import get_memory_budget
+
+    return size <= min(get_memory_budget() // 4, 256_000_000)
+
+
+def piece_rows(columns: int) -> int:
+    """How many rows to read at a time: some megabytes, whatever the width."""
+    return min(max(2_000_000 // max(columns, 1), 2_000), 131_072)
+
 
 class Source(ABC):
     """A table that no longer changes."""
 
     names: tuple[str, ...]
     """The columns that a formula may use."""
+
+    lazy = False
+    """Whether results with a value for each row are too large to compute unasked."""
 
     @abstractmethod
     def pieces(self, names: Sequence[str]) -> Parts[Piece]:
@@ -60,3 +84,54 @@ class Source(ABC):
     def labels(self, positions: Ints) -> "pd.Index[int]":
         """What to call the rows at these positions: pandas' index, or else the row numbers."""
         return pd.Index(positions)
+
+    def results(self, parts: Parts[Values], names: Sequence[str], series: bool = False) -> Any:
+        """A table with these columns, or else a series, which is unnamed if there is no name."""
+        if self.lazy:
+            from iwls.data.results import LazyRows
+
+            frames = parts.map(lambda part: labelled(part[1], pd.Index(part[0]), names, series))
+            return LazyRows(frames, names or ["estimate"])
+        positions, values = zip(*parts.each(lambda part: part), strict=True)
+        return labelled(
+            np.concatenate(values, axis=-1), self.labels(np.concatenate(positions)), names, series
+        )
+
+
+def labelled(values: Floats, index: "pd.Index[Any]", names: Sequence[str], series: bool) -> Any:
+    """Values as a pandas series or table."""
+    values = np.atleast_2d(values)
+    if series:
+        return pd.Series(values[0], index, name=names[0] if names else None, copy=False)
+    return pd.DataFrame(values.T, index, list(names), copy=False)
+
+
+class Held(Source):
+    """One piece of a larger table, as a source of its own."""
+
+    def __init__(self, names: Sequence[str], piece: Piece) -> None:
+        self.names, self._piece = tuple(names), replace(piece, start=0)
+
+    def pieces(self, names: Sequence[str]) -> Parts[Piece]:
+        return InMemory([self._piece.select(names)])
+
+
+class Remembering(Source):
+    """A source that is slow to read, and so is read again only for columns not asked for before."""
+
+    _kept: Sequence[tuple[frozenset[str], Parts[Piece]]] = ()
+
+    @abstractmethod
+    def read(self, names: Sequence[str]) -> Parts[Piece]:
+        """Read these distinct columns, and keep them for as long as the result lives."""
+
+    def pieces(self, names: Sequence[str]) -> Parts[Piece]:
+        for held, pieces in self._kept:
+            if held.issuperset(names):
+                return pieces.map(partial(Piece.select, names=names))
+        pieces = self.read(list(dict.fromkeys(names)))
+        self._kept = [
+            *(pair for pair in self._kept if not pair[0].issubset(names)),
+            (frozenset(names), pieces),
+        ]
+        return pieces

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from iwls.basics import Floats, Ints
 from iwls.data.columns import Column, Factor, Label
-from iwls.errors import IwlsError
+from iwls.errors import IwlsError, suggestion
 
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64(0, "D")
@@ -41,6 +41,20 @@ def frame_values(frame: Any, position: int) -> Any:
     if isinstance(frame, pa.Table | pa.RecordBatch):
         return frame.column(position)
     return frame.to_series(position)
+
+
+def position_of(name: str, names: Sequence[str]) -> int:
+    """Where the only column of this name is."""
+    if name not in names:
+        raise IwlsError(f"The data have no column {name!r}. {suggestion(name, names)}")
+    if names.count(name) > 1:
+        raise IwlsError(f"The data have {names.count(name)} columns named {name!r}. Rename all but one.")
+    return names.index(name)
+
+
+def text_column(values: Any) -> Factor:
+    """Arrow text, which may have been encoded as a dictionary whose order means nothing."""
+    return _from_dictionary(values.dictionary_encode(), "text")
 
 
 def to_column(name: str, values: Any) -> Column:
@@ -122,7 +136,7 @@ def _from_polars(name: str, values: Any) -> Column:
 def _from_arrow(name: str, values: Any) -> Column:
     kind, types = values.type, pa.types
     if types.is_large_string(kind) or types.is_string(kind):
-        return _from_dictionary(values.dictionary_encode(), "text")
+        return text_column(values)
     if types.is_floating(kind) or types.is_integer(kind) or types.is_null(kind):
         widened = values if kind == pa.float64() else values.cast(pa.float64(), safe=False)
         return np.asarray(widened.to_numpy(zero_copy_only=False))

@@ -23,13 +23,16 @@ def open_source(data: Any, hints: Sequence[str] = ()) -> Source:
     if is_instance(data, "polars", "DataFrame"):
         return Table(data)
     if is_instance(data, "polars", "LazyFrame"):
-        return Table(_collected(data))
+        from iwls.data.queries import Query
+
+        return Query(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return Table({name: data[name] for name in data.dtype.names})
     if isinstance(data, str | os.PathLike):
-        from iwls.data.files import read
+        from iwls.data.files.large import open_file
+        from iwls.data.files.options import Options
 
-        return Table(read(data, hints=hints))
+        return open_file(data, Options(hints=hints))
     kind = type(data)
     library = kind.__module__.split(".")[0]
     given = kind.__name__ if library == "builtins" else f"{library}.{kind.__name__}"
@@ -37,12 +40,3 @@ def open_source(data: Any, hints: Sequence[str] = ()) -> Source:
         "The data must be a pandas, polars or Arrow table, a mapping of column names to arrays, "
         f"or a file's path; got {given}. Convert it first, as with pandas.DataFrame(data)."
     )
-
-
-def _collected(query: Any) -> Any:
-    from polars.exceptions import PolarsError
-
-    try:
-        return query.collect()
-    except (PolarsError, OSError) as error:
-        raise IwlsError(f"The polars query failed: {error}") from error

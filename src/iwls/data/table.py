@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from iwls.basics import Ints
 from iwls.data.columns import Column, Factor, Piece, Source
-from iwls.data.frames import frame_names, frame_values, is_instance, to_column
+from iwls.data.frames import frame_names, frame_values, is_instance, position_of, to_column
 from iwls.engine.parts import InMemory
-from iwls.errors import IwlsError, suggestion
+from iwls.errors import IwlsError
 
 _ALWAYS_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 _ROWS_FOR_THREADS = 50_000
@@ -37,9 +37,6 @@ class Table(Source):
             self._index = self._frame.index if isinstance(data, pd.DataFrame) else None
             self.names, self.size = frame_names(data), len(data)
         self._positions = {name: position for position, name in enumerate(self.names)}
-        self._repeated: set[str] = set()
-        if len(self._positions) < len(self.names):
-            self._repeated = {name for at, name in enumerate(self.names) if self._positions[name] != at}
 
     def _keep_mapping(self, data: Mapping[Any, Any]) -> None:
         """Single values are repeated, so that `{"age": 40, "sex": "male"}` is a row."""
@@ -111,15 +108,11 @@ class Table(Source):
         return column
 
     def _values(self, name: str) -> Any:
-        if name in self._repeated:
-            raise IwlsError(
-                f"The data have {self.names.count(name)} columns named {name!r}. Rename all but one."
-            )
-        if name in self._arrays:
+        if name in self._arrays and name not in self._positions:
             return self._arrays[name]
-        if name not in self._positions:
-            raise IwlsError(f"The data have no column {name!r}. {suggestion(name, self.names)}")
-        return frame_values(self._frame, self._positions[name])
+        is_plain = name in self._positions and len(self._positions) == len(self.names)
+        position = self._positions[name] if is_plain else position_of(name, self.names)
+        return self._arrays[name] if name in self._arrays else frame_values(self._frame, position)
 
 
 def _piece_count(rows: int, columns: int) -> int:

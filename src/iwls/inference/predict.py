@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats
-from iwls.data.columns import Piece, Source
+from iwls.data.columns import Piece, Source, Values
 from iwls.data.sources import open_source
 from iwls.data.table import Table
 from iwls.design.block import Block
@@ -96,8 +97,12 @@ def in_place(encoder: Encoder, width: int, compute: Callable[[Block], Floats]) -
 def new_row_table(
     source: Source, pieces: Parts[Piece], names: Sequence[str], values: Callable[[Piece], Floats]
 ) -> pd.DataFrame:
-    found = np.concatenate(list(pieces.each(values)), axis=1)
-    return pd.DataFrame(found.T, source.labels(np.arange(found.shape[1])), list(names), copy=False)
+    """A table with a row for each new row. On data that are not in memory it is lazy."""
+    return source.results(pieces.map(partial(_with_positions, values)), names)
+
+
+def _with_positions(values: Callable[[Piece], Floats], piece: Piece) -> Values:
+    return np.arange(piece.start, piece.start + piece.size), values(piece)
 
 
 def predict(model: Model, data: Any, which: str, given: Mapping[str, Any]) -> "pd.Series[float]":
@@ -105,8 +110,7 @@ def predict(model: Model, data: Any, which: str, given: Mapping[str, Any]) -> "p
     layout = prediction_layout(model, source)
     eta, scale = model.solution.predictor(layout.columns), _scale(model, which)
     values = in_place(Encoder(model.design, layout, model.family), 1, lambda block: scale(eta(block)))
-    found = np.concatenate(list(pieces.each(values)), axis=1)[0]
-    return pd.Series(found, source.labels(np.arange(len(found))), copy=False)
+    return source.results(pieces.map(partial(_with_positions, values)), (), series=True)
 
 
 def predictions(model: Model, data: Any, which: str, alpha: float, given: Mapping[str, Any]) -> pd.DataFrame:

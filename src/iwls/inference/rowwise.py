@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,16 @@ from iwls.model import Model
 
 
 def row_table(model: Model, names: Sequence[str], compute: Callable[[Block], Floats]) -> pd.DataFrame:
-    """A table over the used rows. `compute` gives a block's values: a row of them for each name."""
-    parts = list(model.problem.matrix.source.each(partial(_with_positions, compute)))
-    positions, values = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
-    index = model.sample.request.source.labels(positions)
-    return pd.DataFrame(np.atleast_2d(values).T, index, list(names), copy=False)
+    """A table over the used rows. `compute` gives a block's values: a row of them for each name.
+
+    On data that are not in memory it is lazy, and takes nothing but a choice of columns.
+    """
+    return _results(model, names, compute, series=False)
+
+
+def _results(model: Model, names: Sequence[str], compute: Callable[[Block], Floats], series: bool) -> Any:
+    parts = model.problem.matrix.source.map(partial(_with_positions, compute))
+    return model.sample.request.source.results(parts, names, series)
 
 
 def _with_positions(compute: Callable[[Block], Floats], block: Block) -> tuple[Ints, Floats]:
@@ -27,7 +33,7 @@ def _with_positions(compute: Callable[[Block], Floats], block: Block) -> tuple[I
 def row_values(model: Model, name: str) -> "pd.Series[float]":
     """One of `QUANTITIES`."""
     at, quantity = model.at, QUANTITIES[name]
-    return row_table(model, [name], lambda block: quantity(at(block)))[name]
+    return _results(model, [name], lambda block: quantity(at(block)), series=True)
 
 
 def _signed_root(rows: Rows, squares: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """A table of cells as they were typed, to a frame of numbers, dates, booleans and labels."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,19 +18,19 @@ from iwls.errors import warn
 _MOST_NOTES = 20
 
 
-def data_rows(cells: pa.Table) -> pa.Table:
+def data_rows(cells: pa.Table, has_foot: bool = True) -> pa.Table:
     """The table without blank rows, repeats of the header and notes at its foot."""
     names = [name.strip() for name in cells.column_names]
     unwanted = _rows_of(cells, [""] * len(names))
     # Where all columns are labels, "smoker, diabetic" can be both the header and an observation.
     if any(
-        _is_number(column[:1].to_pylist()) > _is_number([name])
+        _is_number(column[:2].to_pylist()) > _is_number([name])
         for name, column in zip(names, cells.columns, strict=True)
     ):
         unwanted = np.append(unwanted, _rows_of(cells, names))
     if len(unwanted):
         cells = cells.filter(~np.isin(np.arange(len(cells)), unwanted))
-    for _ in range(min(_MOST_NOTES, len(cells)) if len(names) > 1 else 0):
+    for _ in range(min(_MOST_NOTES, len(cells)) if len(names) > 1 and has_foot else 0):
         last = [value for column in cells.columns if (value := column[-1].as_py()) not in (None, "")]
         if len(last) != 1 or not NOTE.match(str(last[0])):
             break
@@ -60,27 +59,31 @@ def _rows_of(cells: pa.Table, texts: list[str]) -> Any:
 
 def interpret(cells: pa.Table, options: Options, sep: str | None = None) -> pd.DataFrame:
     """Give each column the type that all its cells share. A column in doubt stays text."""
-    converted = list(InMemory(cells.columns).each(lambda column: _convert(column, options)))
+    return to_frame(pa.table(interpret_columns(cells.columns, options, sep), names=cells.column_names))
+
+
+def interpret_columns(cells: list[Any], options: Options, sep: str | None = None) -> list[Any]:
+    """The same for columns of any lengths. One column's decimal marks may settle another's."""
+    converted = list(InMemory(cells).each(lambda column: convert(column, options)))
     columns = [column for column, _ in converted]
     unsettled = {at: values for at, (_, values) in enumerate(converted) if values is not None}
     has_points = any(column.type == pa.float64() and _has_fractions(column) for column in columns)
     for at, numbers in spelled_numbers(unsettled, options.decimal, sep, has_points).items():
         columns[at] = numbers
-    return to_frame(pa.table(columns, names=cells.column_names))
+    return columns
 
 
 def _has_fractions(numbers: Any) -> bool:
     return bool(pc.any(pc.less(pc.floor(numbers), numbers)).as_py())
 
 
-def _convert(cells: Any, options: Options) -> tuple[Any, Any]:
+def convert(cells: Any, options: Options) -> tuple[Any, Any]:
     """The column, and if that is still text, its cells without any spelling of missing."""
     if cells.type != pa.string():
         return cells, None
     if len(options.missing) <= 2 and (numbers := plain_numbers(cells, options.decimal)) is not None:
         return numbers, None
-    labels = pc.utf8_trim_whitespace(cells)
-    labels = _without(labels, pc.is_in(labels, pa.array(options.missing)))
+    labels = _trimmed(cells, options)
     if labels.null_count == len(labels):
         return pa.nulls(len(labels), pa.float64()), None
     # "None" is Python's missing value, but "none" among counts is more likely zero.
@@ -97,16 +100,31 @@ def _convert(cells: Any, options: Options) -> tuple[Any, Any]:
     return _composed(labels), values
 
 
+def as_labels(cells: Any, options: Options) -> Any:
+    """The cells of a column that is text."""
+    return _composed(_trimmed(cells, options))
+
+
+def _trimmed(cells: Any, options: Options) -> Any:
+    labels = pc.utf8_trim_whitespace(cells)
+    return _without(labels, pc.is_in(labels, pa.array(options.missing)))
+
+
 def _without(cells: Any, unwanted: Any) -> Any:
     return pc.if_else(unwanted, None, cells) if pc.any(unwanted).as_py() else cells
 
 
 def _composed(labels: Any) -> Any:
     """Accents in one form. Arrow's own normalization does not compose them in every build."""
-    if pc.all(pc.string_is_ascii(labels)).as_py():
+    if pc.all(pc.string_is_ascii(labels), min_count=0).as_py():
         return labels
     distinct = labels.unique().drop_null()
     return pa.array(map(tidy, distinct.to_pylist())).take(pc.index_in(labels, distinct))
+
+
+def column_labels(table: pa.Table) -> list[str]:
+    """A name for every column."""
+    return [tidy(name) or f"column_{at + 1}" for at, name in enumerate(table.column_names)]
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
@@ -121,7 +139,8 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
             frame[key] = frame[key].astype("boolean")
     if len(frame.columns) > 1 and not names[int(first := frame.columns[0])] and frame[first].is_unique:
         frame = frame.set_index(first).rename_axis(None)
-    frame.columns = pd.Index([names[int(key)] or f"column_{int(key) + 1}" for key in frame.columns])
+    labels = column_labels(table)
+    frame.columns = pd.Index([labels[int(key)] for key in frame.columns])
     if len(names) > 1 and names != keys and all(NUMBER.fullmatch(name) for name in names):
         warn(f"The file's first row ({', '.join(names[:3])}...) became the column names. Has it no header?")
     return frame
@@ -129,10 +148,7 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
 
 def without_declared(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
     """The frame with the user's own missing values, such as -99, missing in columns of any type."""
-    values: list[Any] = options.missing[2:]
-    for text in options.missing[2:]:
-        with suppress(ValueError):
-            values.append(float(text.replace(",", ".")))
+    values = [*options.missing[2:], *options.missing_numbers]
     for at in range(frame.shape[1]) if values else ():
         column = frame.iloc[:, at]
         if not pd.api.types.is_bool_dtype(column) and (found := column.isin(values)).any():

@@ -26,6 +26,16 @@ def matches(row: Iterable[str], hints: Sequence[str]) -> int:
     return len({hint.casefold() for hint in hints} & {tidy(cell).casefold() for cell in row}) if hints else 0
 
 
+def respellings(names: Sequence[str], hints: Sequence[str]) -> dict[str, str]:
+    """The columns that differ from an expected name only in letter case, with that name."""
+    spellings = {}
+    for hint in set(hints).difference(names):
+        alike = [name for name in names if tidy(name).casefold() == tidy(hint).casefold()]
+        if len(alike) == 1 and alike[0] not in hints:
+            spellings[alike[0]] = hint
+    return spellings
+
+
 def find_header(rows: Sequence[Row], hints: Sequence[str] = ()) -> int:
     """The position of the column names among a table's first rows, of which one at least is not blank."""
     counts = {at: count for at, row in enumerate(rows) if (count := filled(row))}

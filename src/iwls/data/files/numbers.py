@@ -19,6 +19,8 @@ _SPELLED = {
 }
 _EITHER_WAY = r"[-+]?(?:[0-9]{1,3}|[1-9][0-9]?[0-9]?[.,][0-9]{3})"
 """Such as 1.234, which is near one or above a thousand."""
+READINGS = (*_SPELLED.values(), _EITHER_WAY)
+"""One cell that does not fit such a pattern can decide how its column is read."""
 
 
 def all_match(cells: Any, pattern: str) -> bool:

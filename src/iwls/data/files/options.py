@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from iwls.errors import IwlsError, choose
@@ -40,6 +41,11 @@ class Options:
         declared = _as_texts(self.na)
         self.missing = [""] if declared == [""] else ["", "NA", *declared]
         """The cells that are missing in any column."""
+        self.missing_numbers: list[float] = []
+        """Those that are numbers, however a cell spells them."""
+        for text in self.missing[2:]:
+            with suppress(ValueError):
+                self.missing_numbers.append(float(text.replace(",", ".")))
         self.names = _as_texts(self.hints)
         """The column names that the caller expects."""
 

@@ -34,6 +34,8 @@ class Layout:
     """How many lines come before the data, the header included."""
     padded: bool
     """Whether spaces follow separators, in a way that Arrow's parser would misread."""
+    before: int = 0
+    """How many of the file's lines come before this text."""
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
@@ -102,15 +104,15 @@ def _usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return widths.most_common(1)[0]
 
 
-def _rows(text: str, sep: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, sep: str, before: int = 0) -> Iterator[tuple[int, list[str]]]:
     """Each row's cells, with the number of its last line."""
     lines: Iterator[str] = io.StringIO(text, newline="")
     if sep == " ":
         lines = (line.strip() + "\n" for line in lines)
-    reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True), 0
+    reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True), before
     try:
         for row in reader:
-            line = reader.line_num
+            line = before + reader.line_num
             yield line, row
     except csv.Error:
         raise _open_quote(line + 1) from None
@@ -148,8 +150,8 @@ def _parse_regular(text: str, layout: Layout) -> pa.Table:
 
 def _checked_rows(text: str, layout: Layout) -> Iterator[list[str]]:
     width, sep = len(layout.names), layout.sep
-    previous, after_blank = 0, False
-    for last, row in _rows(text, sep):
+    previous, after_blank = layout.before, False
+    for last, row in _rows(text, sep, layout.before):
         line, previous = previous + 1, last
         if line <= layout.lines:
             continue

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,20 @@ from iwls.data.frames import frame_values, to_column
 from iwls.data.spellings import TOTAL, has_partial
 from iwls.errors import listing, warn
 
-_MENTION = r"(?i)total|totaal|sum|gesamt|合计|合計|итого|average|mean"
+MENTION = r"(?i)total|totaal|sum|gesamt|合计|合計|итого|average|mean"
 _LOOSE = re.compile(r"(?:.* )?(?:sub)?totals?\b.*", re.I)
 _AVERAGE = re.compile(r"(?:average|mean):?", re.I)
 
 
-def find_totals(frame: pd.DataFrame) -> list[int]:
-    """The positions of the rows to leave out as totals. Each is reported, as is any in doubt."""
+def looks_like_total(label: str) -> bool:
+    return any(pattern.fullmatch(label) for pattern in (TOTAL, _LOOSE, _AVERAGE))
+
+
+def find_totals(frame: pd.DataFrame, places: Sequence[int] = ()) -> list[int]:
+    """The positions of the rows to leave out as totals. Each is reported, as is any in doubt.
+
+    `places` are the rows' positions in their file, if the frame is only a summary of it.
+    """
     if len(frame) < 3:
         return []
     kinds = [dtype.kind for dtype in frame.dtypes]
@@ -33,7 +41,8 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
         if not found and _is_bare_total(numbers, [pd.isna(column.iloc[last]) for column in texts], last):
             found[last] = "the sum of the rows above"
     if found:
-        rows = listing((f"{row + 1:,} ({label})" for row, label in sorted(found.items())), 4)
+        places = places or range(len(frame))
+        rows = listing((f"{places[row] + 1:,} ({label})" for row, label in sorted(found.items())), 4)
         warn(f"Left out as a totals row, which is no observation: data row {rows}.")
     return sorted(found)
 
@@ -41,8 +50,8 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
 def _labelled(column: "pd.Series[str]", numbers: list[Floats]) -> dict[int, str]:
     """The rows that this column calls totals, and whose numbers bear that out."""
     distinct = _distinct(column)
-    mentions = distinct[distinct.str.contains(_MENTION)].tolist()
-    labels = [label for label in mentions if any(p.fullmatch(label) for p in (TOTAL, _LOOSE, _AVERAGE))]
+    mentions = distinct[distinct.str.contains(MENTION)].tolist()
+    labels = list(filter(looks_like_total, mentions))
     if not labels:
         return {}
     positions = np.flatnonzero(column.isin(labels))

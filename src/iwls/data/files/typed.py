@@ -1,4 +1,4 @@
-"""Formats whose columns carry their own types: Parquet, Feather, R, Stata, SPSS and SAS."""
+"""Formats whose columns carry their own types: Feather, R, Stata, SPSS and SAS."""
 
 import warnings
 from pathlib import Path
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from iwls.data.files.header import matches, pick_table
 from iwls.data.files.options import Options
-from iwls.errors import IwlsError, listing, optional, warn
+from iwls.errors import listing, optional, warn
 
 STATISTICAL = {
     ".dta": "read_dta",
@@ -22,41 +22,14 @@ STATISTICAL = {
 }
 
 
-def read_parquet(path: Path, options: Options) -> pd.DataFrame:
-    """A Parquet file."""
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path) as file:
-        return _from_arrow(file.read())
-
-
-def read_folder(path: Path, options: Options) -> pd.DataFrame:
-    """The Parquet files in a folder, where subfolders such as `year=2024` add a column."""
-    from pyarrow import dataset
-
-    try:
-        files = dataset.dataset(path, format="parquet", partitioning="hive")
-    except pa.ArrowInvalid as error:
-        raise IwlsError(f"a folder must hold only Parquet files; otherwise name one file. {error}") from error
-    parts = list(files.get_fragments())
-    if not parts:
-        raise IwlsError("the folder has no Parquet files. Name a file instead.")
-    for part in parts:
-        if different := set(part.physical_schema) ^ set(parts[0].physical_schema):
-            names = listing(sorted({field.name for field in different}))
-            raise IwlsError(
-                f"{part.path} and {parts[0].path} differ in the columns {names}. Make them agree."
-            )
-    return _from_arrow(files.to_table())
-
-
 def read_feather(path: Path, options: Options) -> pd.DataFrame:
     """A Feather or Arrow file."""
     with pa.OSFile(str(path)) as file:
-        return _from_arrow(pa.ipc.open_file(file).read_all())
+        return from_arrow(plain_dictionaries(pa.ipc.open_file(file).read_all()))
 
 
-def _from_arrow(table: pa.Table) -> pd.DataFrame:
+def plain_dictionaries(table: pa.Table) -> pa.Table:
+    """The table with the categories that polars wrote in a form that Arrow can work with."""
     for at, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type):
             # polars writes string views, and its Categorical has no order of its own.
@@ -66,6 +39,11 @@ def _from_arrow(table: pa.Table) -> pd.DataFrame:
                 table = table.set_column(
                     at, field.name, column.cast(pa.large_string()) if is_text else column
                 )
+    return table
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    """A typed file's table in pandas."""
     frame: pd.DataFrame = table.to_pandas(date_as_object=False)
     return frame
 

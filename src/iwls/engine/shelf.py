@@ -1,0 +1,159 @@
+"""Keeping parts between passes: in memory while they fit one shared budget, and then on disk."""
+
+import os
+import pickle
+import re
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+
+from iwls.errors import IwlsError
+
+T = TypeVar("T")
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?)b?|b)?\s*", re.I)
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_ASSUMED_MEMORY = 8 << 30
+_ALIGNMENT = 64
+
+_budget: int | None = None
+_held: dict[object, int] = {}
+"""The bytes that each live shelf keeps in memory."""
+
+
+def set_memory_budget(size: str | float | None) -> None:
+    """Set how much memory all fits together may use to keep rows that are read in pieces.
+
+    What does not fit goes to a temporary file. Data that are already in memory do not count.
+
+    Args:
+        size: Bytes, or text such as `"500MB"` or `"2 GiB"`. None restores the default, a quarter
+            of the machine's memory.
+    """
+    global _budget
+    if isinstance(size, str) and (match := _SIZE.fullmatch(size)):
+        power = " kmgt".index((match[2] or " ").lower())
+        _budget = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    elif isinstance(size, Real) and not isinstance(size, bool) and 0 <= float(size) < np.inf:
+        _budget = int(size)
+    elif size is None:
+        _budget = None
+    else:
+        raise IwlsError(f'The memory budget must be a number of bytes or text such as "500MB", not {size!r}.')
+
+
+def get_memory_budget() -> int:
+    """The budget in bytes."""
+    return _machine_memory() // 4 if _budget is None else _budget
+
+
+def _machine_memory() -> int:
+    memory = _ASSUMED_MEMORY
+    with suppress(AttributeError, ValueError, OSError):
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    for path in _CONTAINER_LIMITS:
+        with suppress(ValueError, OSError):
+            memory = min(memory, int(Path(path).read_text()))
+    return memory
+
+
+def flatten(value: object) -> list[memoryview]:
+    """The value's pickle, followed by the memory of its arrays, which is not copied."""
+    buffers: list[pickle.PickleBuffer] = []
+    head = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return [memoryview(head), *(buffer.raw() for buffer in buffers)]
+
+
+class Shelf:
+    """One store's parts. Its memory and its file are given back when nothing refers to it.
+
+    The file has no name, so no one else can open it and it vanishes however the process ends.
+    """
+
+    def __init__(self, share: float = 1.0) -> None:
+        """Parts stay in memory while all shelves together hold at most this share of the budget."""
+        self._limit = share * get_memory_budget()
+        self._key, self._lock = object(), threading.Lock()
+        self._files: list[IO[bytes]] = []
+        self._end = 0
+        self._release = weakref.finalize(self, _release, self._key, self._files)
+
+    def __enter__(self) -> "Shelf":
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        # A notebook keeps the last traceback, and with it this shelf, for as long as it likes.
+        if error is not None:
+            self._release()
+
+    def __reduce__(self) -> Any:
+        raise IwlsError("A fit to data that are read in pieces cannot be pickled. Use fit.save(path).")
+
+    def put(self, parts: Sequence[T]) -> Callable[[], Iterable[T]]:
+        """Keep the parts, and return the function that fetches them."""
+        records = [flatten(part) for part in parts]
+        size = sum(len(view) for record in records for view in record)
+        with self._lock:
+            if sum(_held.copy().values()) + size <= self._limit:
+                _held[self._key] = _held.get(self._key, 0) + size
+                return partial(self._kept, parts)
+            try:
+                return partial(self._load, [self._write(record) for record in records])
+            except OSError as error:
+                raise IwlsError(
+                    f"Cannot keep rows in the temporary folder {tempfile.gettempdir()}: {error.strerror}. "
+                    "Free some space, point TMPDIR at a larger disk, or raise iwls.set_memory_budget."
+                ) from error
+
+    def _kept(self, parts: Sequence[T]) -> Sequence[T]:
+        """A method, so that the shelf's claim on the budget lasts as long as its parts."""
+        return parts
+
+    def _write(self, record: list[memoryview]) -> tuple[int, list[int]]:
+        if not self._files:
+            self._files.append(tempfile.TemporaryFile(prefix="iwls-"))  # noqa: SIM115
+        file, start = self._files[0], self._end
+        for view in record:
+            self._end += file.write(view) + file.write(bytes(-len(view) % _ALIGNMENT))
+        file.flush()
+        return start, [len(view) for view in record]
+
+    def _load(self, places: list[tuple[int, list[int]]]) -> Iterator[Any]:
+        """One part at a time, so that it is still in cache when it is used.
+
+        Mapping the file instead would count its pages as this process's memory.
+        """
+        for start, sizes in places:
+            edges = np.cumsum([0, *(size + -size % _ALIGNMENT for size in sizes)]).tolist()
+            memory = np.empty(edges[-1], np.uint8).data
+            self._read(memory, start)
+            head, *buffers = (memory[edge : edge + size] for edge, size in zip(edges, sizes, strict=False))
+            yield pickle.loads(head, buffers=buffers)
+
+    def _read(self, memory: memoryview, start: int) -> None:
+        file = self._files[0]
+        while len(memory):
+            if hasattr(os, "preadv"):  # Needs no file position, which threads and forked children share.
+                count = os.preadv(file.fileno(), [memory], start)
+            else:
+                with self._lock:
+                    file.seek(start)
+                    count = file.readinto(memory)  # type: ignore[attr-defined]
+            if not count:
+                raise IwlsError("The temporary file that holds the rows was cut short. Fit the model again.")
+            memory, start = memory[count:], start + count
+
+
+def _release(key: object, files: list[IO[bytes]]) -> None:
+    _held.pop(key, None)
+    for file in files:
+        with suppress(OSError):  # Closing flushes, which fails again if the disk is full.
+            file.close()
