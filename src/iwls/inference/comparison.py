@@ -16,6 +16,7 @@ from iwls.design.encode import Encoder
 from iwls.errors import IwlsError
 from iwls.families import Gaussian
 from iwls.families.rows import Response
+from iwls.formula import Name
 from iwls.inference.deviance_tests import Noise, judge, require_maximum
 from iwls.inference.geometry import unweighted_covariance
 from iwls.model import Model
@@ -80,6 +81,12 @@ class _Probe(NamedTuple):
         coef = covariance.colour(np.random.default_rng(0).standard_normal(size))
         return _Probe(Encoder(model.design, matrix.layout, model.family), matrix.layout.columns.expand(coef))
 
+    def requiring(self, columns: Sequence[str]) -> "_Probe":
+        """The probe for only those rows that also have these columns."""
+        old = self.encoder
+        design = replace(old.design, required=(*old.design.required, *map(Name, columns)))
+        return self._replace(encoder=Encoder(design, old.layout, old.family))
+
     def signature(self, block: Block) -> Floats:
         """Sums that tell one set of rows from another, in whatever order."""
         values = np.array([np.ones(len(block)), block.eta(self.stored), block.response.y])
@@ -91,9 +98,8 @@ class _Probe(NamedTuple):
 
 def _require_nested(small: Model, large: Model) -> None:
     """Regress a linear predictor of the small model on the large one's columns: nothing may be left."""
-    inner, outer = _Probe.of(small), _Probe.of(large)
+    source, inner, outer = _on_one_table(small, large)
     columns = tuple(dict.fromkeys(small.design.columns + large.design.columns))
-    source = _common_source(columns, (small, inner), (large, outer))
     blocks = source.pieces(columns).store(partial(_regression, inner, outer.encoder))
     problem = Problem.of(blocks, outer.encoder.layout, Gaussian())
     left = solve(problem).deviance if large.design.names else problem.evaluate(np.empty(0)).deviance
@@ -107,24 +113,25 @@ def _require_nested(small: Model, large: Model) -> None:
         )
 
 
-def _common_source(columns: Sequence[str], *probed: tuple[Model, _Probe]) -> Source:
-    """One fit's table, from which the other fit's formula takes the very rows that it was fitted to."""
-    sources = [model.sample.request.source for model, _ in probed]
+def _on_one_table(small: Model, large: Model) -> tuple[Source, _Probe, _Probe]:
+    """One fit's table, and probes that take from it the very rows that each model was fitted to."""
+    models, probes = (small, large), [_Probe.of(small), _Probe.of(large)]
+    sources, fault = [model.sample.request.source for model in models], "come from tables with other columns"
     if sources[0] is sources[1]:
-        return sources[0]
-    complete = [
-        set(columns) <= {*s.names, *m.design.columns} for s, (m, _) in zip(sources, probed, strict=True)
-    ]
-    for source, (guest, probe) in itertools.compress(zip(sources, probed[::-1], strict=True), complete):
-        if _holds(source, guest, probe):
-            return source
-    problem = "use different rows or values" if any(complete) else "come from tables with different columns"
-    raise IwlsError(f"The fits {problem}. Fit both to one table, with the same response and weights.")
+        return sources[0], probes[0], probes[1]
+    for host, guest in ((1, 0), (0, 1)):
+        columns = models[host].design.columns
+        if set(models[guest].design.columns) <= {*sources[host].names, *columns}:
+            moved, fault = probes[guest].requiring(columns), "use different rows or values"
+            if _holds(sources[host], models[guest], moved):
+                probes[guest] = moved
+                return sources[host], probes[0], probes[1]
+    raise IwlsError(f"The fits {fault}. Fit both to one table, with the same response and weights.")
 
 
 def _holds(source: Source, model: Model, probe: _Probe) -> bool:
     try:
-        found = source.pieces(model.design.columns).sum(probe.signature_in)
+        found = source.pieces(probe.encoder.design.columns).sum(probe.signature_in)
     except IwlsError:  # such as a level that the model never saw
         return False
     own = model.problem.matrix.source.sum(probe.signature)

@@ -1,5 +1,6 @@
 """Analysis of deviance: tests of a model's terms, and of terms that it might gain."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -74,9 +75,11 @@ def anova(model: Model, kind: object) -> pd.DataFrame:
 def _sequential(scope: Scope) -> tuple[list[Candidate], list[Candidate]]:
     """Work back from the whole model, so that each base's quadratic model only has to serve nearby."""
     own, chain = scope.start.choice, [scope.start]
-    starts = np.array([span.start for span in scope.design.spans.values()])
+    spans = list(scope.design.spans.values())
     while count := len(chain[-1].choice):
-        first = int(np.searchsorted(starts, starts[count - 1] - _REACH))
+        first = bisect.bisect_left(
+            spans, spans[count - 1].stop - _REACH, hi=count - 1, key=lambda span: span.start
+        )
         chain += scope.solve(chain[-1], [own[:size] for size in range(count - 1, first - 1, -1)])
     chain.reverse()
     return chain[:-1], chain[1:]

@@ -39,7 +39,7 @@ def profile_intervals(model: Model, alpha: float, columns: Ints) -> tuple[Floats
     target, solution = cutoff(alpha), model.solution
     require_maximum(model, "A profile interval")
     assert solution.covariance is not None
-    if model.family.linear or not model.scale > 0:
+    if model.family.linear or _fits_exactly(model):
         reach = target * np.sqrt(solution.covariance.variances * model.scale)
         return (solution.estimates - reach)[columns], (solution.estimates + reach)[columns]
     with Task("Profiling", 2 * len(columns)) as task:
@@ -48,10 +48,22 @@ def profile_intervals(model: Model, alpha: float, columns: Ints) -> tuple[Floats
         ends: list[float] = []
         for first in range(0, len(wanted), _BATCH):
             ends += _run(profile, wanted[first : first + _BATCH], target, task)
+    if profile.least < profile.deviance - 1e-9 * abs(profile.deviance) - 1e-2 * model.scale:
+        warn(
+            "Profiling found a better fit, so the likelihood has several maxima and these intervals are "
+            "doubtful. Look for outlying responses, or use the family's default link."
+        )
     lower, upper = np.reshape(ends, (-1, 2)).T
     if len(lost := columns[np.isnan(lower + upper) & profile.members[columns]]):
         warn(f"The profile of {listing(model.index[lost])} could not be followed to its end, left as NaN.")
     return lower, upper
+
+
+def _fits_exactly(model: Model) -> bool:
+    """With next to no dispersion the deviance is quadratic over an interval, and mostly rounding error."""
+    totals = model.problem.totals
+    noise = 1e-14 * model.problem.arithmetic.magnitude * totals.weight / totals.nobs
+    return not model.family.fixed_dispersion and not model.scale > noise
 
 
 def _run(profile: "_Profile", wanted: Sequence[tuple[int, int]], target: float, task: Task) -> list[float]:
@@ -79,7 +91,7 @@ class _Profile:
         self.problem, self.scale = model.problem, model.scale
         self.base = replace(solution, family=self.problem.family)
         self.coef, self.deviance, self.covariance = solution.coef, solution.deviance, solution.covariance
-        self.estimates, self.finite = solution.estimates, solution.finite
+        self.estimates, self.finite, self.least = solution.estimates, solution.finite, math.inf
         self.members = np.ones(len(self.coef), bool)
         if solution.aliased is not None:
             self.members[solution.aliased.columns] = False
@@ -129,12 +141,15 @@ class _Profile:
     def _cross(self, seen: list[tuple[float, float]], value: float, target: float) -> Search:
         """From a point within the interval and a guess: interpolate, within a bracket once there is one."""
         origin, (inside, low), outside, high = seen[0][0], seen[0], math.nan, math.nan
-        tolerance = 1e-9 * abs(value - origin) + 1e-15 * abs(origin)
+        tolerance = 1e-7 * abs(value - origin) + 1e-15 * abs(origin)
+        if abs(value - origin) <= tolerance:
+            return value
         for _ in range(_MOST_ROUNDS):
             root, width = (yield value), abs(outside - inside)
+            far = math.isnan(outside) and len(seen) > 2 and abs(value - origin) > 2 * abs(inside - origin)
             if root >= target:
                 outside, high = value, root
-            elif math.isnan(outside) and abs(root - low) < 1e-7 * root and len(seen) > 2:
+            elif far and abs(root - low) < 1e-7 * root:
                 return math.copysign(math.inf, value - origin)  # the likelihood has levelled off
             else:
                 inside, low = value, root
@@ -171,6 +186,7 @@ class _Profile:
         """The scaled rise in deviance with each column held at its value; infinite where there is no fit."""
         together = self._solve_together([point for point in points if self.regular[point[0]]])
         deviances = [together[point] if point in together else self._deviance(*point) for point in points]
+        self.least = min([self.least, *deviances])
         return (np.array(deviances) - self.deviance) / self.scale
 
     def _solve_together(self, points: Sequence[tuple[int, float]]) -> dict[tuple[int, float], float]:
@@ -188,7 +204,7 @@ class _Profile:
 
     def _deviance(self, column: int, value: float) -> float:
         found = self._solve_held(column, value)
-        return found.deviance if found is not None and math.isfinite(found.deviance) else math.inf
+        return math.inf if found is None else found.deviance
 
     def _solve_held(self, column: int, value: float) -> Solution | None:
         """The offset takes the other columns' expected moves too, since the held one's alone may be huge."""
@@ -197,8 +213,6 @@ class _Profile:
         guess = origin + (value - origin[column]) * self._trace(column)[1]
         shift = partial(Block.shifted, stored=self.problem.matrix.layout.columns.expand(guess))
         problem = self.problem.with_columns(others[others != column]).amended(shift)
-        if not len(problem.matrix):
-            return Solution(problem.family, guess, problem.evaluate(np.empty(0)).deviance, 0, 0)
         try:
             return solve(problem, np.zeros(len(guess)) if finite and self.base.limit is None else None, False)
         except IwlsError:

@@ -186,6 +186,9 @@ class _Steps(InnerSolve):
         self.before = point
         metric = invert(point.information, _SINGULAR / 100).covariance
         direction = self.secants.direction(point.score, partial(self._solve, metric))
+        # Secants may lengthen a step only up to a standard error: beyond that, leverages change too much.
+        allowed = max(float(point.score @ self._solve(metric, point.score)), 1.0)
+        direction *= math.sqrt(allowed / max(float(direction @ point.information.dot(direction)), allowed))
         return Step(direction, max(float(point.score @ direction), 0.0), True)
 
     def _solve(self, metric: Covariance, score: Floats) -> Floats:
@@ -206,10 +209,10 @@ class _Steps(InnerSolve):
 def _climb(steps: _Steps, first: Point, max_iter: int | None) -> tuple[Point, int, bool]:
     """The last point, the number of iterations, and whether it is the solution."""
     points = descend(steps, first) if math.isfinite(first.deviance) else iter(())
-    before = math.inf
+    before, noise = math.inf, 1e-9 if steps.problem.bounded else 1e-12
     for count, (point, step) in enumerate(itertools.islice(points, max_iter or _MOST_ITERATIONS), 1):
         # Once the gain stops falling at a tiny size, only rounding error is left.
-        stalled = before <= step.gain <= 1e-12 + 1e6 * steps.rounding(point)
+        stalled = before <= step.gain <= noise + 1e6 * steps.rounding(point)
         done, before = stalled or step.gain <= steps.threshold(point), step.gain
         if done or count == max_iter:
             return point, count, done

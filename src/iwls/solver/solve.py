@@ -1,5 +1,7 @@
 """The solver's entry point."""
 
+import numpy as np
+
 from iwls.basics import Floats
 from iwls.solver.maximize import maximize
 from iwls.solver.problem import Problem
@@ -18,6 +20,11 @@ def solve(
         from iwls.solver.firth import solve_firth
 
         return solve_firth(problem, start, precise, max_iter)
+    if not (precise or len(problem.matrix) or problem.family.needs_shape):
+        # A candidate with no columns may have no valid means, as with the inverse link. That is no error.
+        deviance = problem.evaluate(np.empty(0)).deviance
+        coef = np.zeros(problem.matrix.layout.width)
+        return Solution(problem.family, coef, deviance if np.isfinite(deviance) else np.inf, 0, 0)
     if problem.family.needs_shape and problem.family.shape_name == "power":
         from iwls.solver.power import solve_with_power
 
