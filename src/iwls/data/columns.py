@@ -97,6 +97,10 @@ class Source(ABC):
             np.concatenate(values, axis=-1), self.labels(np.concatenate(positions)), names, series
         )
 
+    def scores(self, parts: Parts[Values], names: Sequence[str], series: bool = False) -> Any:
+        """`results` for a plain view of `pieces`, whose values do not depend on where a piece starts."""
+        return self.results(parts, names, series)
+
 
 def labelled(values: Floats, index: "pd.Index[Any]", names: Sequence[str], series: bool) -> Any:
     """Values as a pandas series or table."""

@@ -26,6 +26,10 @@ def open_source(data: Any, hints: Sequence[str] = ()) -> Source:
         from iwls.data.queries import Query
 
         return Query(data)
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        from iwls.data.partitions import Partitions
+
+        return Partitions(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return Table({name: data[name] for name in data.dtype.names})
     if isinstance(data, str | os.PathLike):
@@ -37,6 +41,6 @@ def open_source(data: Any, hints: Sequence[str] = ()) -> Source:
     library = kind.__module__.split(".")[0]
     given = kind.__name__ if library == "builtins" else f"{library}.{kind.__name__}"
     raise IwlsError(
-        "The data must be a pandas, polars or Arrow table, a mapping of column names to arrays, "
+        "The data must be a pandas, polars, Arrow or Dask table, a mapping of column names to arrays, "
         f"or a file's path; got {given}. Convert it first, as with pandas.DataFrame(data)."
     )

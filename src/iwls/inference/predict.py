@@ -110,7 +110,7 @@ def predict(model: Model, data: Any, which: str, given: Mapping[str, Any]) -> "p
     layout = prediction_layout(model, source)
     eta, scale = model.solution.predictor(layout.columns), _scale(model, which)
     values = in_place(Encoder(model.design, layout, model.family), 1, lambda block: scale(eta(block)))
-    return source.results(pieces.map(partial(_with_positions, values)), (), series=True)
+    return source.scores(pieces.map(partial(_with_positions, values)), (), series=True)
 
 
 def predictions(model: Model, data: Any, which: str, alpha: float, given: Mapping[str, Any]) -> pd.DataFrame:
@@ -130,7 +130,7 @@ def predictions(model: Model, data: Any, which: str, alpha: float, given: Mappin
         return np.array([scale(center), error if linear else error * np.abs(link.slope(center)), *ends])
 
     values = in_place(Encoder(model.design, layout, model.family), len(PREDICTION_COLUMNS), table)
-    return new_row_table(source, pieces, PREDICTION_COLUMNS, values)
+    return source.scores(pieces.map(partial(_with_positions, values)), PREDICTION_COLUMNS)
 
 
 def _scale(model: Model, which: str) -> Callable[[Floats], Floats]:
