@@ -1,6 +1,6 @@
 """A fit's searches for other models."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError
@@ -15,6 +15,7 @@ from iwls.selection.step import step
 
 if TYPE_CHECKING:
     from iwls.selection.subsets import Subsets
+    from iwls.selection.validate import Validation
 
 
 class Selection(Estimates):
@@ -76,6 +77,26 @@ class Selection(Estimates):
 
         return best_subsets(plan_subsets(self._model, criterion, lower, upper, time_limit), top, self._chosen)
 
+    @computing()
+    def validate(
+        self, bootstrap: int = 200, folds: int = 10, groups: Any = None, split: float = 0.5, seed: int = 0
+    ) -> "Validation[Self]":
+        """Repeat the whole search that chose this fit on resampled rows. Give 0 to skip a part.
+
+        Args:
+            bootstrap: How many bootstrap samples to search, for each term's rate of inclusion.
+            folds: How many folds to cross-validate the search on, beside the starting model.
+            groups: A column's name or an array. Rows with the same label stay together in all parts.
+            split: The share of rows to search on. The others give a fit whose p-values are valid.
+            seed: The same seed gives the same resamples.
+        """
+        from iwls.selection.validate import validate
+
+        _ = self._model.sample  # a loaded model has no rows, and says so
+        plan = self.search.plan
+        assert plan is not None
+        return validate(plan, bootstrap, folds, groups, split, seed, self._chosen)
+
     def _chosen(self, model: Model, search: Search | None = None) -> Self:
         return type(self)(announce(model), search)
 
@@ -84,6 +105,6 @@ class Selection(Estimates):
         """How `step` or `best_subsets` chose this fit."""
         if self._search is None:
             raise IwlsError(
-                "This fit was not chosen by a search. Call step() and use the fit that it returns."
+                "This fit was not chosen by a search. Use the result of step(), or best_subsets().best."
             )
         return self._search

@@ -75,15 +75,16 @@ class Scope:
 
     def reweighted(self, change: Callable[[Block], Block]) -> "Scope":
         """The same terms and columns, on blocks whose rows count differently or are left out."""
-        return self._derived(lambda problem: problem.amended(change))
+        return self.derived(lambda problem: problem.amended(change))
 
     def unpenalized(self) -> "Scope":
         """The scope with plain maximum likelihood in place of Firth's method."""
         if self.sample.problem.method == "ml":
             return self
-        return self._derived(lambda problem: replace(problem, method="ml"))
+        return self.derived(lambda problem: replace(problem, method="ml"))
 
-    def _derived(self, derive: Callable[[Problem], Problem]) -> "Scope":
+    def derived(self, derive: Callable[[Problem], Problem]) -> "Scope":
+        """The same terms and columns in a changed problem, with the start solved afresh."""
         scope = copy.copy(self)
         vars(scope).pop("largest", None)
         scope._origin, scope.sample = (self, derive), self._derived_sample(derive)
@@ -144,8 +145,8 @@ class Scope:
     def solve_alone(self, choice: Choice, start: Floats | None = None) -> Candidate:
         """Solve one choice, finding all its aliasing and separation. `start` may be in an earlier layout."""
         columns = np.flatnonzero(self.columns([choice])[0])
-        if start is not None and len(start) < self.width:
-            start = np.pad(start, (0, self.width - len(start)))
+        if start is not None and len(start) != self.width:
+            start = np.pad(start, (0, self.width - len(start))) if len(start) < self.width else None
         return Candidate(choice, solve(self.sample.problem.with_columns(columns), start, precise=False))
 
     def solve(

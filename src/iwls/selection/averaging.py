@@ -46,7 +46,7 @@ class Average:
             _average, predictors, self._weights, np.asarray if linear else model.family.link.inverse
         )
         values = in_place(Encoder(model.design, layout, model.family), 1, average)
-        return new_row_table(source, pieces, ["prediction"], values)["prediction"].rename(None)
+        return new_row_table(source, pieces, ["estimate"], values)["estimate"]
 
 
 def _average(

@@ -157,7 +157,7 @@ class Tree:
                 self._push(present, forced, floors)
 
     def _children(self, node: _Node) -> Iterator[tuple[int, int, int]]:
-        """The term that each child drops, with its present and its forced terms, unless its bound rules it out.
+        """For each child that no bound rules out, the term that it drops, and its present and forced terms.
 
         A child keeps the terms that earlier ones dropped, so each model has one place in the tree.
         Dropping the term that matters most comes first, since that child holds the most models.
@@ -195,9 +195,7 @@ class Tree:
         criterion, good = self._criterion, {}
         for subset, found in fits.items():
             solution, misfit = found.solution, criterion.misfit(found)
-            kind = (
-                b"" if solution.aliased is solution.limit is None else np.packbits(solution.finite).tobytes()
-            )
+            kind = b"" if not (solution.aliased or solution.limit) else np.packbits(solution.finite).tobytes()
             self._bases.setdefault(kind, found)
             self._known[subset] = _Fitted(misfit, kind)
             if misfit + criterion.penalty(solution.rank) < self._cutoff:

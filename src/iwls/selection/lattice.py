@@ -64,7 +64,7 @@ def _independent_columns(scope: Scope) -> list[int]:
 
 
 def _hinges(scope: Scope) -> int:
-    """In `x:z + x:f`, R gives f contrasts as if x were there. Without x:z it gets dummies, which span x too."""
+    """In `x:z + x:f`, R gives f contrasts as if x were there. Without x:z its dummies span x too."""
     keys = [term.keys for term in scope.terms]
     factors = {key for key, variable in scope.design.variables.items() if variable.levels is not None}
     lacking = {own - {factor} for own in keys for factor in own & factors} - {frozenset(), *keys}

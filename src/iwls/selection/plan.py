@@ -82,13 +82,14 @@ def _read_scopes(
         )
     if outside := [term.label for term in formula.terms if term not in allowed]:
         raise IwlsError(
-            f'The upper scope lacks the model\'s {listing(outside)}. Begin it with ". +" to include the model.'
+            f"The upper scope lacks the model's {listing(outside)}. "
+            'Begin it with ". +" to include the model.'
         )
     return fixed, allowed
 
 
 def open_scope(plan: Plan) -> tuple[Scope, int]:
-    """The plan's scope and how many of the model's rows it loses, with warnings of what a search changes."""
+    """The plan's scope, and how many of the model's rows it loses. Warns of what a search changes."""
     scope = plan.scope()
     dropped = plan.model.sample.problem.totals.rows - scope.sample.problem.totals.rows
     if dropped:

@@ -83,7 +83,7 @@ class ByPValue(Rule):
         return Option(term, adds, found, float(p))
 
     def _test(self, current: Candidate, found: Candidate, adds: bool) -> tuple[float, int, float]:
-        """The fall in scaled deviance from the smaller model to the larger, and its two degrees of freedom."""
+        """The fall in scaled deviance from the smaller model to the larger, and its degrees of freedom."""
         small, large = (current, found) if adds else (found, current)
         family, df = large.solution.family, large.solution.rank - small.solution.rank
         if family.needs_shape:

@@ -42,7 +42,7 @@ def step(plan: Plan) -> tuple[Model, Search]:
 
 
 def _moves(scope: Scope, formula: Formula, current: Candidate, options: list[Option]) -> list[Move]:
-    """A term that would leave is labelled as in the current formula, and one that would enter as in the scope."""
+    """A term that would leave is labelled as in the formula, and one that would enter as in the scope."""
     labels: dict[Term, str] = {term: term.label for term in formula.terms}
     moves = []
     for term, adds, (_, solution), value, _ in options:

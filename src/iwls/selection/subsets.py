@@ -65,14 +65,14 @@ class Subsets(Printed, Generic[F]):
     def predict(
         self, data: Any = None, which: str = "mean", *, offset: Any = None, exposure: Any = None
     ) -> "pd.Series[float]":
-        """The predictions of the table's models, averaged by their weights. The arguments are `Fit.predict`'s.
+        """As `Fit.predict`, but averaged over the table's models by their weights.
 
         A row gets NaN if one of the models cannot predict it.
         """
         return self._average.predict(data, which, {"offset": offset, "exposure": exposure})
 
     def _sections(self) -> list[Section]:
-        name, count = self.criterion, len(self.table)
+        name = self.criterion
         if self.optimal:
             proof = "proved"
         elif self.gap == 0:
@@ -80,9 +80,9 @@ class Subsets(Printed, Generic[F]):
         else:
             proof = f"time ran out; the best {name} may be up to {self.gap:.2f} lower"
         table = self.table.rename(columns={"value": name})[[name, "delta", "weight"]]
-        table["terms"] = [" + ".join(terms) or "1" for terms in self.table["terms"]]
+        table["terms"] = self.table["terms"].map(_joined)
         if self.stepwise_shortfall:
-            outcome = f"ends {self.stepwise_shortfall:.2f} above the best, at {' + '.join(self.stepwise_terms) or 1}"
+            outcome = f"ends {self.stepwise_shortfall:.2f} above the best, at {_joined(self.stepwise_terms)}"
         else:
             outcome = f"reaches the same {name}"
         return [
@@ -92,12 +92,16 @@ class Subsets(Printed, Generic[F]):
                 {name: ".2f", "delta": ".2f", "weight": ".3f"},
             ),
             Section(
-                f"Importance: each term's weight among {'these' if count > 1 else 'this'} {count:,}",
+                "Importance: each term's weight among the models above",
                 self.importance.reset_index(),
                 {"importance": ".3f"},
             ),
             Section(f"Stepwise search {outcome}."),
         ]
+
+
+def _joined(terms: list[str]) -> str:
+    return " + ".join(terms) or "1"
 
 
 def best_subsets(plan: Plan, top: int, make_fit: Callable[[Model, Search], F]) -> Subsets[F]:
