@@ -1,0 +1,194 @@
+"""The effect plot: predictions along one variable, beside the observed means."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from iwls.basics import Floats
+from iwls.data.columns import Factor
+from iwls.design.levels import as_factor, label_text
+from iwls.engine.parts import Parts
+from iwls.engine.threads import computing
+from iwls.errors import IwlsError
+from iwls.fit import Fit
+from iwls.formula import columns_of
+from iwls.inference import regressors, scenarios
+from iwls.inference.grid import adjusted_predictions
+from iwls.model import Model
+from iwls.plot import canvas
+from iwls.plot.binning import Binned, Points, binned
+from iwls.plot.canvas import Axes
+from iwls.plot.rows import Outcomes, fit_points, has_exposure, model_of, outcome_name
+
+_POINTS, _STEP_POINTS = 30, 120
+_MOST_LEVELS = 20
+
+
+class _Axis(NamedTuple):
+    """The values at which one variable is drawn."""
+
+    name: str
+    values: list[Any]
+    discrete: bool
+    total: int
+    """How many levels a discrete variable has, drawn or not."""
+
+
+@computing()
+def effect(
+    fit: Fit,
+    variable: str,
+    by: str | None = None,
+    *,
+    observed: bool = True,
+    average: bool = True,
+    bins: int = 10,
+    alpha: float = 0.05,
+    ax: "Axes | None" = None,
+) -> Axes:
+    """Draw the predicted mean along a variable, with confidence bands and the observed means.
+
+    With the log link and an offset or exposure, both are per unit of exposure. Of a factor with
+    many levels, the commonest are drawn.
+
+    Args:
+        fit: A fit with its rows.
+        variable: A data column that the model reads.
+        by: Another, for a curve at each of its levels, or at a low, a middle and a high value.
+        observed: Whether to mark the observed means, which are not adjusted for the other variables.
+        average: Average over the other variables' rows; or else hold them at typical values.
+        bins: The most groups of a number for the observed means.
+        alpha: Bands have level 1 - `alpha`.
+        ax: The axes to draw on; by default those of a new figure.
+    """
+    model = model_of(fit)
+    known = columns_of(*model.design.formula.variables)
+    names = [regressors.regressor(name, known) for name in ([variable] if by is None else [variable, by])]
+    if by == variable:
+        raise IwlsError(f"by must name another variable than {variable}.")
+    profiles = regressors.profiles(model, names)
+    discrete = [profiles[name].levels is not None for name in names]
+    points = fit_points(model, Outcomes(model.at, has_exposure(model)), names).map(
+        partial(_as_levels, discrete)
+    )
+    most = [_MOST_LEVELS if discrete[0] else canvas.require_count("bins", bins)]
+    most += [len(canvas.STYLES) if flag else 3 for flag in discrete[1:]]
+    found = binned(points, most, names)
+    axes = [
+        _axis(model, profiles[name], points, found, names, position) for position, name in enumerate(names)
+    ]
+    curves = _curves(model, axes, alpha, average)
+    ax = canvas.open_axes(ax, variable, outcome_name(model, rate=True))
+    _draw(ax, axes, curves, found if observed else None)
+    cut = [f"{len(axis.values)} of {axis.total:,}" for axis in axes if axis.total > len(axis.values)]
+    if cut:
+        ax.set_xlabel(f"{ax.get_xlabel()} (the commonest {' and '.join(cut)} levels)")
+    return ax
+
+
+def _as_levels(discrete: list[bool], points: Points) -> Points:
+    pairs = zip(points.keys, discrete, strict=True)
+    return points._replace(
+        keys=tuple(as_factor(key) if flag and not isinstance(key, Factor) else key for key, flag in pairs)
+    )
+
+
+def _is_stepped(model: Model, name: str) -> bool:
+    design = model.design
+    return any(
+        design.variables[expr.key].levels and name in columns_of(expr) for expr in design.formula.variables
+    )
+
+
+def _axis(
+    model: Model,
+    profile: regressors.Profile,
+    points: Parts[Points],
+    found: Binned,
+    names: list[str],
+    position: int,
+) -> _Axis:
+    name, groups = names[position], found.groups[position]
+    if groups.levels is not None:
+        return _Axis(name, list(groups.levels), True, len(profile.levels or ()))
+    if position:
+        swapped = points.map(lambda part: part._replace(keys=part.keys[1:]))
+        centers = binned(swapped, [groups.low], [name]).centers
+        values = [regressors.usable(model, name, np.array([center]))[0] for center in centers]
+        return _Axis(name, values, False, 0)
+    # The groups' ends add detail where a skewed variable has most of its rows.
+    even = np.linspace(groups.low[0], groups.high[-1], _STEP_POINTS if _is_stepped(model, name) else _POINTS)
+    return _Axis(name, regressors.usable(model, name, np.union1d(even, groups.low)).tolist(), False, 0)
+
+
+def _curves(model: Model, axes: list[_Axis], alpha: float, average: bool) -> Floats:
+    """The estimate and the two ends of its interval, by curve and by value."""
+    design, rates = model.design, has_exposure(model)
+    grid = {axis.name: axis.values for axis in axes[::-1]}
+    if rates:
+        held = [name for name in columns_of(*scenarios.offsets(design)) if name not in grid]
+        grid |= regressors.typical_values(model, regressors.profiles(model, held))
+    table = adjusted_predictions(model, grid, "mean", alpha, average)
+    curves = table[["estimate", "conf_low", "conf_high"]].to_numpy().T
+    if rates:
+        offset = scenarios.offset_of(design, regressors.as_piece(regressors.settings(design, grid, "grid")))
+        assert offset is not None
+        curves = curves / np.exp(offset)
+    if np.isnan(curves[0]).all():
+        raise IwlsError(
+            f"The effect of {axes[0].name} is not estimable: the data cannot tell it from that of other "
+            "variables. Leave out the aliased or separating terms."
+        )
+    return curves.reshape(3, -1, len(axes[0].values))
+
+
+def _draw(ax: Axes, axes: list[_Axis], curves: Floats, found: Binned | None) -> None:
+    along, count, entries = axes[0], curves.shape[1], []
+    x = np.arange(len(along.values), dtype=float) if along.discrete else np.array(along.values)
+    for index, (estimate, low, high) in enumerate(curves.transpose(1, 0, 2)):
+        color, marker, linestyle = canvas.STYLES[index]
+        shift = (index - (count - 1) / 2) * 0.6 / count if along.discrete else 0.0
+        if along.discrete:
+            ax.vlines(x + shift, low, high, color=color, linewidth=1.5)
+            (handle,) = ax.plot(x + shift, estimate, marker, color=color, markersize=5, zorder=3)
+        else:
+            # A marker now and then ties the curve to its observed means.
+            marks: dict[str, Any] = (
+                {"marker": marker, "markevery": (0.1, 0.3), "markersize": 4} if count > 1 else {}
+            )
+            ax.fill_between(x, low, high, color=color, alpha=0.16, linewidth=0)
+            (handle,) = ax.plot(x, estimate, color=color, linestyle=linestyle, linewidth=1.8, **marks)
+        entries.append((handle, _curve_name(axes, index)))
+        if found is not None:
+            centers, means = (
+                values.reshape(len(values), -1)[:, index] for values in (found.centers, found.means[0])
+            )
+            shown = slice(len(x) if along.discrete else None)
+            ax.plot(centers[shown] + shift, means[shown], marker, color=color, mfc="none", markersize=7)
+    if found is not None:
+        entries.append((ax.plot([], [], "o", color=canvas.INK, mfc="none", markersize=7)[0], "Observed"))
+    if along.discrete:
+        canvas.label_columns(ax, x, [label_text(level) for level in along.values])
+        ax.set_xlim(-0.6, len(x) - 0.4)
+    _tame_bands(ax, curves, found)
+    canvas.legend(ax, entries)
+
+
+def _curve_name(axes: list[_Axis], index: int) -> str:
+    if len(axes) == 1:
+        return "Model"
+    by, value = axes[1], axes[1].values[index]
+    text = label_text(value) if by.discrete else canvas.number(value)
+    return text if isinstance(value, str) and len(by.values) > 2 else f"{by.name} = {text}"
+
+
+def _tame_bands(ax: Axes, curves: Floats, found: Binned | None) -> None:
+    """A band that explodes where the data are thin must not flatten everything else."""
+    drawn = np.append(curves[0], [] if found is None else found.means[0])
+    drawn = drawn[np.isfinite(drawn)]
+    if len(drawn) and (reach := 3 * max(np.ptp(drawn), np.abs(drawn).max())):
+        low, high = ax.get_ylim()
+        if high > drawn.max() + reach:
+            ends = np.append(curves[1], drawn)
+            ax.set_ylim(max(low, np.nanmin(ends) - 0.05 * reach), drawn.max() + reach)

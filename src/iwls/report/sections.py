@@ -1,0 +1,283 @@
+"""The report's sections. Each is bounded, however many terms and levels the model has."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from iwls import plot
+from iwls.display import cells
+from iwls.errors import IwlsError
+from iwls.fit import Fit
+from iwls.formula import columns_of, droppable
+from iwls.model import Model
+from iwls.plot.coefficients import estimate_text, ratio_name, strongest
+from iwls.plot.diagnostics import has_quantiles
+from iwls.plot.rows import has_exposure
+from iwls.plot.searches import MOST_ROWS
+from iwls.report.pictures import Picture, picture
+
+_MOST_TABLE_ROWS = 150
+_MOST_EFFECTS = 10
+_FOREST_ROWS = 24
+_MOST_REFITS = 40
+
+
+class Section(NamedTuple):
+    anchor: str
+    title: str
+    lead: str
+    table: Sequence[cells.Column] = ()
+    notes: Sequence[str] = ()
+    pictures: Sequence[Picture] = ()
+
+
+Sketch = tuple[str, str, Callable[..., object]]
+"""A picture's title, its caption, and the plot that draws it."""
+
+
+_DIAGNOSTICS: tuple[Sketch, ...] = (
+    ("Residuals", "Group means should stay near zero. A curve suggests a missing term.", plot.residuals),
+    ("Distribution", "Points follow the line if the family suits the response.", plot.quantiles),
+    ("Spread", "The line stays near 1 if the variance is as the family assumes.", plot.spread),
+    ("Influence", "The numbered rows, counted from 0, move the estimates most.", plot.leverage),
+    ("Counts", "Bars hang from the expected frequencies, and should end near zero.", plot.rootogram),
+    ("Calibration", "Observed means should follow the diagonal.", plot.calibration),
+    ("ROC curve", "AUC is the chance that an event is ranked above a non-event.", plot.roc),
+    ("Lift", "The steeper the rise, the better the model tells high from low.", plot.lift),
+)
+
+
+def _family_name(model: Model) -> str:
+    return model.family.name.replace("_", " ").replace("quasi", "quasi-").capitalize()
+
+
+def default_title(fit: Fit) -> str:
+    response = fit._model.design.formula.response
+    assert response is not None
+    return f"{_family_name(fit._model)} model of {response.text}"
+
+
+def headlines(fit: Fit) -> dict[str, str]:
+    found = {"Observations": f"{fit.nobs:,}", "Coefficients": f"{fit._model.solution.rank:,}"}
+    if math.isfinite(explained := fit.pseudo_rsquared("deviance")):
+        found["Deviance explained"] = f"{round(explained, 3) + 0.0:.1%}"
+    return found | ({"AIC": f"{fit.aic:,.1f}"} if math.isfinite(fit.aic) else {})
+
+
+def _p_value(value: float) -> str:
+    return "<0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
+def _table(frame: pd.DataFrame, **formats: cells.Format) -> list[cells.Column]:
+    return cells.columns(frame.head(_MOST_TABLE_ROWS), {"p-value": _p_value, "df": ".0f", **formats}, False)
+
+
+def _cut_note(shown: int, total: int, what: str) -> list[str]:
+    return [f"Of {total:,} {what}, {shown} are shown."] if shown < total else []
+
+
+def coefficients(fit: Fit) -> Section | None:
+    model, ratio = fit._model, ratio_name(fit._model)
+    count, intercept = len(model.design.names), int(model.design.formula.intercept)
+    if not count:
+        return None
+    rows = np.append(
+        np.arange(intercept), strongest(model, np.arange(intercept, count), _MOST_TABLE_ROWS - 1)
+    )
+    plain, shown = fit.tidy().iloc[rows], fit.tidy(ratio is not None).iloc[rows]
+    text = partial(estimate_text, ratio=ratio is not None)
+    intervals = [
+        "NA" if math.isnan(low) else f"{text(low)} to {text(high)}"
+        for low, high in zip(shown["conf_low"], shown["conf_high"], strict=True)
+    ]
+    frame = pd.DataFrame(
+        {"Term": shown["term"], ratio or "Estimate": shown["estimate"], "95% interval": intervals}
+    )
+    frame["p-value"], frame["Estimate"], frame["Std. error"] = (
+        plain["p_value"],
+        plain["estimate"],
+        plain["std_error"],
+    )
+    digits = partial(estimate_text, ratio=False, digits=4)
+    table = _table(frame, **{"Estimate": digits, "Std. error": digits, ratio or "Estimate": text})
+    table[2] = table[2]._replace(numeric=True)
+    notes = [f"Of {count:,} coefficients, the {len(rows)} clearest are shown."] if len(rows) < count else []
+    if any(len(term.variables) > 1 for term in model.design.formula.terms):
+        notes.append(
+            "A term that is part of an interaction is read with its partners at 0, or at their first level."
+        )
+    draw = partial(plot.forest, fit, top=_FOREST_ROWS)
+    pictures = (
+        [picture("Estimates and intervals", "", draw, min(count - intercept, _FOREST_ROWS))]
+        if count > 1
+        else []
+    )
+    return Section("coefficients", "Coefficients", _reading(model, ratio), table, notes, pictures)
+
+
+def _reading(model: Model, ratio: str | None) -> str:
+    step = (
+        "for one more unit of a number, or for a level against the factor's first, with the rest held fixed."
+    )
+    if ratio is None:
+        link = model.family.link.name
+        scale = "" if link == "identity" else f", on the {link} scale,"
+        return f"Each estimate is the change in the mean{scale} {step}"
+    subject = {"Odds ratio": "odds", "Ratio of means": "mean"}.get(ratio, ratio.split()[0].lower())
+    return f"Each ratio multiplies the {subject} {step} A ratio of 1 is no effect."
+
+
+def search(fit: Fit) -> Section | None:
+    if (found := fit._search) is None:
+        return None
+    stepwise = found.kind == "stepwise"
+    frame, name = found.path if stepwise else found.tables[0], found.criterion
+    value = "p-value" if name == "p" else name
+    shown = frame.rename(columns={"move": "Move", "deviance": "Deviance", "value": value})
+    table = _table(shown, Deviance=".2f", **({} if name == "p" else {name: ".2f"}))
+    by = "p-values" if name == "p" else f"{name}, for which lower is better"
+    lead = (
+        f"A stepwise search chose this model by {by}. Each move drops (-) or adds (+) one term."
+        if stepwise
+        else f"A search of subsets chose this model by {by}. Each rival drops (-) or adds (+) some terms."
+    )
+    notes = _cut_note(len(table[0].cells), len(frame), "rows")
+    if stepwise:
+        notes.append(f"It began at {found.stages[0].formula[:1000]}.")
+    notes.append("P-values and intervals in this report ignore the search, and so overstate the evidence.")
+    moves = len(found.stages)
+    rows = moves + 1 if moves <= MOST_ROWS else 0
+    pictures = [picture("Path", "", partial(plot.search_path, found), rows)] if moves > 1 else []
+    return Section("search", "Search", lead, table, notes, pictures)
+
+
+def tests(fit: Fit) -> Section | None:
+    """Likelihood ratio tests where they apply and are few enough, and else Wald tests."""
+    model, notes = fit._model, []
+    if not fit.terms:
+        return None
+    if model.held is not None and model.robust is None and len(fit.terms) <= _MOST_REFITS:
+        try:
+            frame = fit.anova(type=2)
+        except IwlsError as error:
+            notes.append(str(error))
+        else:
+            lead = (
+                "Each term is tested by the deviance that it removes, after all terms that do not contain it."
+            )
+            return _tests(model, frame, lead, notes)
+    labels = [term.label for term in droppable(model.design.formula.terms)]
+    notes += _cut_note(_MOST_TABLE_ROWS, len(labels), "terms")
+    found = {label: _wald(fit, label) for label in labels[:_MOST_TABLE_ROWS]}
+    frame = pd.DataFrame(found.values(), list(found), ["df", "statistic", "p_value"])
+    lead = "Each term that no other contains has a Wald test of all its coefficients."
+    return _tests(
+        model, frame, lead if model.robust is None else f"{lead} It uses the robust covariance.", notes
+    )
+
+
+def _wald(fit: Fit, label: str) -> list[float]:
+    try:
+        return fit.wald_test(label)[["df", "statistic", "p_value"]].tolist()
+    except IwlsError:  # the term is aliased or infinite, as the findings say
+        return [math.nan] * 3
+
+
+def _tests(model: Model, frame: pd.DataFrame, lead: str, notes: list[str]) -> Section:
+    statistic = "Chi-square" if math.isinf(model.test_df) else "F"
+    if statistic != "F":
+        frame = frame.drop(columns="deviance", errors="ignore")
+    names = {"deviance": "Deviance", "statistic": statistic, "p_value": "p-value"}
+    frame = frame.rename(columns=names).rename_axis("Term").reset_index()
+    table = _table(frame, Deviance=partial(cells.number, digits=4), **{statistic: ".2f"})
+    return Section(
+        "tests", "Tests by term", f"{lead} A small p-value says that the term matters.", table, notes
+    )
+
+
+def effects(fit: Fit) -> Section | None:
+    model = fit._model
+    if model.held is None or not (views := _views(model)):
+        return None
+    sketches: list[Sketch] = [
+        (name if by is None else f"{name}, by {by}", "", partial(plot.effect, fit, name, by))
+        for name, by in views[:_MOST_EFFECTS]
+    ]
+    lead = (
+        "What the model predicts as one variable changes, averaged over the others, with 95% intervals. "
+        "Hollow marks are the observed means. They are not adjusted for the other variables, so they may lie "
+        "off the curve."
+    )
+    pictures, notes = _draw(sketches)
+    return Section(
+        "effects", "Effects", lead, (), notes + _cut_note(len(sketches), len(views), "effects"), pictures
+    )
+
+
+def _views(model: Model) -> list[tuple[str, str | None]]:
+    """A plot for each pair of interacting columns and for each other column, the clearest first."""
+    design, strength = model.design, np.nan_to_num((model.solution.estimates / model.errors) ** 2)
+    levels = {
+        name: len(design.variables[expr.key].levels or ()) or math.inf
+        for expr in design.formula.variables
+        for name in columns_of(expr)
+    }
+    views: dict[tuple[str, ...], float] = {}
+    for term in design.formula.terms:
+        span = design.spans[term.label]
+        # The column with the fewest levels splits the curves.
+        names = tuple(sorted(columns_of(*term.variables), key=lambda name: -levels[name]))
+        names = (names[0], names[-1]) if len(names) > 1 else names
+        views[names] = views.get(names, 0) + strength[span.start : span.stop].sum()
+    paired = {name for names in views if len(names) > 1 for name in names}
+    ranked = {
+        names: value + (len(names) > 1) * views.get(names[:1], 0)
+        for names, value in views.items()
+        if len(names) > 1 or (names and names[0] not in paired)
+    }
+    return [
+        (names[0], names[1] if len(names) > 1 else None) for names in sorted(ranked, key=lambda k: -ranked[k])
+    ]
+
+
+def diagnostics(fit: Fit) -> Section | None:
+    model, family = fit._model, fit._model.family
+    if model.held is None:
+        return None
+    exact, shares = has_quantiles(model), family.proportion
+    suited: dict[object, bool] = {
+        plot.quantiles: exact,
+        plot.spread: not shares,
+        plot.rootogram: exact and family.discrete and not shares,
+        plot.roc: shares,
+        plot.lift: not shares and (has_exposure(model) or family.support.low >= 0),
+    }
+    pictures, notes = _draw(
+        [
+            (name, caption, partial(draw, fit))
+            for name, caption, draw in _DIAGNOSTICS
+            if suited.get(draw, True)
+        ]
+    )
+    lead = (
+        "How well the model's assumptions hold. Of many rows, dots show a sample; means and curves use all."
+    )
+    return Section("diagnostics", "Diagnostics", lead, (), notes, pictures)
+
+
+def _draw(sketches: list[Sketch]) -> tuple[list[Picture], list[str]]:
+    """The pictures, and the reason for each that this model cannot have."""
+    pictures, notes = [], []
+    for name, caption, draw in sketches:
+        try:
+            pictures.append(picture(name, caption, draw))
+        except IwlsError as error:
+            notes.append(f"Not drawn: {name}. {error}")
+    return pictures, notes
+
+
+BUILDERS = (coefficients, search, tests, effects, diagnostics)
