@@ -5,13 +5,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from iwls.basics import Floats, Mask, lazy
 from iwls.families.rows import Response, Rows
 from iwls.links import Link, get_link
+
+if TYPE_CHECKING:
+    from iwls.families.distributions import Distribution
 
 Total = Callable[[Callable[[Response], Any]], Any]
 """Runs a function of a `Response` over all rows, and adds its results."""
@@ -42,7 +45,8 @@ class Interval:
 class Family(ABC):
     """A response distribution. To add one, subclass this with a `name`, `variance` and `unit_deviance`.
 
-    Add `log_density` too for a likelihood, and with it AIC and `step`.
+    Add `log_density` too for a likelihood, and with it AIC and `step`; and `distribution` for quantile
+    residuals, prediction intervals and simulation.
 
     Attributes:
         name: What summaries call the family.
@@ -80,6 +84,10 @@ class Family(ABC):
         """Each row's log-likelihood. The default, NaN, makes this a quasi family."""
         return np.full_like(y, np.nan)
 
+    def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
+        """The responses' distribution, with variance `scale * variance(mean) / weights`."""
+        raise NotImplementedError
+
     def curvature_ratio(self, y: Floats, mean: Floats) -> Floats:
         """Observed over expected curvature in the mean, 1 + (y - mean) V'/V; by default numerically."""
         step = 1e-6 * np.maximum(np.abs(mean), 1e-100)
@@ -111,6 +119,10 @@ class Family(ABC):
     @property
     def has_likelihood(self) -> bool:
         return type(self).log_density is not Family.log_density
+
+    @property
+    def has_distribution(self) -> bool:
+        return type(self).distribution is not Family.distribution
 
     @property
     def extra_parameters(self) -> int:

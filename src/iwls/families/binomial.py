@@ -1,6 +1,6 @@
 """The binomial and quasi-binomial families. The response is a proportion, and weights are trials."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from iwls.families.base import Family, Interval
 from iwls.families.counts import poisson_peak
 from iwls.families.rows import Response, Rows, log_ratio, y_log_y
 from iwls.links import Logit, Tails
+
+if TYPE_CHECKING:
+    from iwls.families.distributions import Distribution
 
 
 def is_binary(response: Response) -> bool:
@@ -49,6 +52,11 @@ class Binomial(_BinomialVariance):
 
     def log_density(self, y: Floats, mean: Floats, weights: Floats, scale: float) -> Floats:
         return _peak(y, weights) - weights * self.unit_deviance(y, mean) / 2
+
+    def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
+        from iwls.families.distributions import BinomialShares
+
+        return BinomialShares(mean, weights)
 
     def saturated(self, response: Response, scale: float) -> float:
         if is_binary(response):

@@ -1,6 +1,7 @@
 """The Gaussian, Gamma and inverse Gaussian families. Their prior weights are precisions."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from iwls.basics import Floats, lazy
 from iwls.families.base import Interval, Likelihood, Total
 from iwls.families.power import PowerVariance
 from iwls.families.rows import Response, Rows
+
+if TYPE_CHECKING:
+    from iwls.families.distributions import Distribution
 
 
 class _ExactSaddlepoint(PowerVariance):
@@ -30,6 +34,11 @@ class Gaussian(_ExactSaddlepoint):
     name = "gaussian"
     power = 0
     default_link = canonical_link = "identity"
+
+    def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
+        from iwls.families.distributions import Normal
+
+        return Normal(mean, scale / weights)
 
     @property
     def linear(self) -> bool:
@@ -65,6 +74,11 @@ class InverseGaussian(_ExactSaddlepoint):
     default_link = canonical_link = "inverse_squared"
     support = Interval(0, closed=False)
 
+    def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
+        from iwls.families.distributions import InverseGaussianAmounts
+
+        return InverseGaussianAmounts(mean, scale / weights)
+
 
 class Gamma(PowerVariance):
     """Positive responses with a constant coefficient of variation."""
@@ -74,9 +88,14 @@ class Gamma(PowerVariance):
     default_link = canonical_link = "inverse"
     support = Interval(0, closed=False)
 
+    def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
+        from iwls.families.distributions import GammaAmounts
+
+        return GammaAmounts(mean, weights / scale)
+
     def log_density(self, y: Floats, mean: Floats, weights: Floats, scale: float) -> Floats:
         shape = weights / scale
-        return _peak(shape) - np.log(y) - shape * self.unit_deviance(y, mean) / 2
+        return gamma_peak(shape) - np.log(y) - shape * self.unit_deviance(y, mean) / 2
 
     def likelihood(self, total: Total, nobs: float) -> Likelihood:
         logs, weighted = total(lambda rows: (rows.count(np.log(rows.y)), int((rows.prior != 1).any())))
@@ -86,13 +105,13 @@ class Gamma(PowerVariance):
                 return math.inf
             shape = nobs / deviance
             if weighted:
-                return float(total(lambda rows: rows.count(_peak(shape * rows.prior))) - logs - nobs / 2)
-            return float(nobs * _peak(np.array(shape)) - logs - nobs / 2)
+                return float(total(lambda rows: rows.count(gamma_peak(shape * rows.prior))) - logs - nobs / 2)
+            return float(nobs * gamma_peak(np.array(shape)) - logs - nobs / 2)
 
         return from_deviance
 
 
-def _peak(shape: Floats) -> Floats:
+def gamma_peak(shape: Floats) -> Floats:
     """The log density at 1 of a Gamma variable with mean 1; Stirling's series where the terms cancel."""
     from scipy.special import gammaln
 

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from iwls.families.base import Family, Interval
 from iwls.families.power import PowerVariance
 from iwls.families.rows import Response, Rows, log_ratio, y_log_y
 from iwls.links import Link, Log
+
+if TYPE_CHECKING:
+    from iwls.families.distributions import Distribution
 
 
 def _shrunk_counts(y: Floats, center: float) -> tuple[Floats, float]:
@@ -58,6 +61,11 @@ class Poisson(_PoissonVariance):
     def log_density(self, y: Floats, mean: Floats, weights: Floats, scale: float) -> Floats:
         return weights * (poisson_peak(y) - self.unit_deviance(y, mean) / 2)
 
+    def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
+        from iwls.families.distributions import PoissonCounts
+
+        return PoissonCounts(mean, weights)
+
     def saturated(self, response: Response, scale: float) -> float:
         return float(response.total(poisson_peak(response.y)))
 
@@ -90,6 +98,13 @@ class NegativeBinomial(Family):
         if math.isinf(theta):
             return Poisson().unit_deviance(y, mean)
         return 2 * (y * log_ratio(y, mean) - (y + theta) * log_ratio(y + theta, mean + theta))
+
+    def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
+        from iwls.families.distributions import NegativeBinomialCounts
+
+        if math.isinf(self.theta):
+            return Poisson().distribution(mean, weights, scale)
+        return NegativeBinomialCounts(mean, weights, self.theta)
 
     def curvature_ratio(self, y: Floats, mean: Floats) -> Floats:
         return y / mean + (y - mean) / (mean + float(self.theta))
