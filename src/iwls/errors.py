@@ -1,5 +1,6 @@
 """The package's one error and one warning, and helpers that word them."""
 
+import contextlib
 import difflib
 import importlib
 import inspect
@@ -22,7 +23,7 @@ class IwlsWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue an `IwlsWarning` that points at the caller's line, not at ours."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+    while frame is not None and frame.f_code.co_filename.startswith((_PACKAGE_FOLDER, contextlib.__file__)):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, IwlsWarning, stacklevel=level)
 
@@ -56,6 +57,5 @@ def optional(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise IwlsError(
-            f'This needs the package {module.split(".")[0]}. In the iwls folder, run: pip install ".[{extra}]"'
-        ) from error
+        package = module.split(".")[0]
+        raise IwlsError(f'This needs {package}. In the iwls folder, run: pip install ".[{extra}]"') from error

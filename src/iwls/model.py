@@ -13,7 +13,7 @@ from iwls.basics import Floats, lazy
 from iwls.data.columns import Piece, Source
 from iwls.design.block import Block
 from iwls.design.encode import Encoder
-from iwls.design.layout import Layout, needs_codes
+from iwls.design.layout import Layout, check_size, needs_codes
 from iwls.design.spec import CodedTerm, Design, Roles, fitted_columns
 from iwls.design.survey import learn_design, refuse_empty
 from iwls.engine.parts import Parts
@@ -66,6 +66,7 @@ def prepare(request: Request, formula: Formula, required: tuple[Expr, ...] = ())
     """Learn the formula's design and encode its rows."""
     pieces = request.source.pieces(fitted_columns(formula, request.roles, required))
     design, size = learn_design(formula, request.roles, pieces, request.family, required)
+    check_size(design.coded, [term.label for term in formula.terms], request.method != "elastic_net")
     return design, encode(request, pieces, size, design, design.coded)
 
 

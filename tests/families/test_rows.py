@@ -43,10 +43,14 @@ def y_log(y, x):
 @pytest.mark.parametrize(
     ("link", "etas"),
     [
-        ("logit", [-800, -40, 0.4, 40, 800]), ("probit", [-40, -9, 0.4, 9, 40]), ("cloglog", [-300, -1, 0.4, 4, 6]),
-        ("cauchit", [-1e8, 0.4, 1e8]), ("log", [-50, -1, -1e-9]), ("identity", [1e-9, 0.6]),
+        ("logit", [-800, -40, 0.4, 40, 800]),
+        ("probit", [-40, -9, 0.4, 9, 40]),
+        ("cloglog", [-300, -1, 0.4, 4, 6]),
+        ("cauchit", [-1e8, 0.4, 1e8]),
+        ("log", [-50, -1, -1e-9]),
+        ("identity", [1e-9, 0.6]),
     ],
-)  # fmt: skip
+)
 def test_binomial(link, etas, y):
     for eta in etas:
         check("binomial", link, lambda y, m: y_log(y, m) + y_log(1 - y, 1 - m), y, eta)

@@ -23,11 +23,27 @@ def regressors(random):
 
 
 BOUNDED = {  # the response, its score in eta, and the range of eta
-    ("binomial", "log"): (lambda r, t: r.random(len(t)) < np.minimum(np.exp(2 * t - 1.7), 1), lambda y, m: np.where(y, 1, -m / (1 - m)), (-np.inf, 0)),
-    ("binomial", "identity"): (lambda r, t: r.random(len(t)) < 1.4 * t - 0.2, lambda y, m: np.where(y, 1 / m, -1 / (1 - m)), (0, 1)),
-    ("poisson", "identity"): (lambda r, t: r.poisson(np.maximum(8 * t - 2, 0)), lambda y, m: np.where(y > 0, y / m, 0) - 1, (0, np.inf)),
-    ("poisson", "sqrt"): (lambda r, t: r.poisson(np.maximum(4 * t - 1, 0) ** 2), lambda y, m: 2 * (np.where(y > 0, y / m**0.5, 0) - m**0.5), (0, np.inf)),
-}  # fmt: skip
+    ("binomial", "log"): (
+        lambda r, t: r.random(len(t)) < np.minimum(np.exp(2 * t - 1.7), 1),
+        lambda y, m: np.where(y, 1, -m / (1 - m)),
+        (-np.inf, 0),
+    ),
+    ("binomial", "identity"): (
+        lambda r, t: r.random(len(t)) < 1.4 * t - 0.2,
+        lambda y, m: np.where(y, 1 / m, -1 / (1 - m)),
+        (0, 1),
+    ),
+    ("poisson", "identity"): (
+        lambda r, t: r.poisson(np.maximum(8 * t - 2, 0)),
+        lambda y, m: np.where(y > 0, y / m, 0) - 1,
+        (0, np.inf),
+    ),
+    ("poisson", "sqrt"): (
+        lambda r, t: r.poisson(np.maximum(4 * t - 1, 0) ** 2),
+        lambda y, m: 2 * (np.where(y > 0, y / m**0.5, 0) - m**0.5),
+        (0, np.inf),
+    ),
+}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -49,11 +65,19 @@ def test_bounded_fits_meet_the_kuhn_tucker_conditions(seed):
 
 
 SKEWED = [  # the family, its variance power, and the link with the power of the mean that is its slope
-    ("gamma", 2, "inverse", 2), ("gamma", 2, "identity", 0), ("gamma", 2, "log", 1), ("gamma", 2, "sqrt", 0.5),
-    ("inverse_gaussian", 3, "inverse_squared", 3), ("inverse_gaussian", 3, "log", 1),
-    ("inverse_gaussian", 3, "identity", 0), (Tweedie(power=2.7), 2.7, "log", 1), (Tweedie(power=1.9), 1.9, "log", 1),
-    ("gaussian", 0, "log", 1), ("gaussian", 0, "inverse", 2), ("quasipoisson", 1, "inverse", 2),
-]  # fmt: skip
+    ("gamma", 2, "inverse", 2),
+    ("gamma", 2, "identity", 0),
+    ("gamma", 2, "log", 1),
+    ("gamma", 2, "sqrt", 0.5),
+    ("inverse_gaussian", 3, "inverse_squared", 3),
+    ("inverse_gaussian", 3, "log", 1),
+    ("inverse_gaussian", 3, "identity", 0),
+    (Tweedie(power=2.7), 2.7, "log", 1),
+    (Tweedie(power=1.9), 1.9, "log", 1),
+    ("gaussian", 0, "log", 1),
+    ("gaussian", 0, "inverse", 2),
+    ("quasipoisson", 1, "inverse", 2),
+]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

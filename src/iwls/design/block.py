@@ -15,12 +15,18 @@ from numpy.typing import NDArray
 from iwls.basics import Floats, Ints, Mask, lazy
 from iwls.families.rows import Response
 
+MOST_COMPILED_COLUMNS = 200
+"""With more dense columns than this, BLAS is as fast as our kernel."""
+_CACHED_NUMBERS = 100_000
+
 
 class Streams:
     """Which rows of codes multiply which dense rows, and which two-way tables their products need."""
 
-    def __init__(self, streams: Sequence[tuple[int, int, int]]) -> None:
+    def __init__(self, streams: Sequence[tuple[int, int, int]], compiled: bool = True) -> None:
         """Each stream is its row of codes, its dense row and its number of cells."""
+        self.compiled = compiled
+        """Whether the data are large enough to be worth loading Numba."""
         starts = list(itertools.accumulate((cells for _, _, cells in streams), initial=0))
         rows = [
             (code, number, start, cells)
@@ -92,33 +98,37 @@ class Block:
         sums: Floats = np.dot(values, self.dense.T)
         if not self.streams.slots:
             return sums
-        table = self._scatter(np.atleast_2d(values))
+        from iwls.design.kernels import scatter
+
+        stacked = np.ascontiguousarray(np.atleast_2d(values))
+        table = np.zeros((self.streams.slots, len(stacked)))
+        scatter(self.codes, self.streams.table, self.dense, stacked, table)
         return np.concatenate([table.T.reshape(*values.shape[:-1], self.streams.slots), sums], axis=-1)
 
     def gram(self, weights: Floats) -> Gram:
+        streams, weights = self.streams, np.ascontiguousarray(weights)
+        if not streams.slots:
+            return Gram(self._dense_gram(weights))
+        from iwls.design.kernels import scatter_dense, scatter_pairs
+
+        cross, pairs = np.zeros((streams.slots, len(self.dense) + 3)), np.zeros(streams.pair_cells)
+        scatter_dense(self.codes, streams.table, self.dense, weights, cross)
+        scatter_pairs(self.codes, streams.table, self.dense, streams.pairs, weights, pairs)
+        return Gram(self._dense_gram(weights), cross[:, :-3], pairs)
+
+    def _dense_gram(self, weights: Floats) -> Floats:
+        width = len(self.dense)
+        if self.streams.compiled and width <= MOST_COMPILED_COLUMNS:
+            from iwls.design.products import add_products
+
+            products = np.zeros((width + 3, width + 3))
+            add_products(self.dense, weights, products)
+            return np.where(np.tri(width, dtype=bool), products.T[:width, :width], products[:width, :width])
         # The symmetric product takes half the time, but needs a square root of the weights.
-        if len(self.dense) > 8 and weights.min(initial=0) >= 0:
+        if width > 12 and weights.min(initial=0) >= 0:
             scaled = self.dense * np.sqrt(weights)
-            dense, weighted = np.dot(scaled, scaled.T), None
-        else:
-            weighted = self.dense * weights
-            dense = np.dot(weighted, self.dense.T)
-        if not self.streams.slots:
-            return Gram(dense)
-        from iwls.design.kernels import scatter_pairs
-
-        streams, pairs = self.streams, np.zeros(self.streams.pair_cells)
-        scatter_pairs(
-            self.codes, streams.table, self.dense, streams.pairs, np.ascontiguousarray(weights), pairs
-        )
-        return Gram(dense, self._scatter(self.dense * weights if weighted is None else weighted), pairs)
-
-    def _scatter(self, values: Floats) -> Floats:
-        from iwls.design.kernels import scatter
-
-        table = np.zeros((self.streams.slots, len(values)))
-        scatter(self.codes, self.streams.table, self.dense, np.ascontiguousarray(values), table)
-        return table
+            return np.dot(scaled, scaled.T)
+        return np.dot(self.dense * weights, self.dense.T)
 
     def take(self, rows: slice | Mask | Ints) -> "Block":
         """A copy of some of the rows."""
@@ -150,9 +160,6 @@ class Block:
     def extended(self, stored: Floats) -> "Block":
         """The same rows with these combinations of columns added as dense columns."""
         return replace(self, dense=np.concatenate([self.dense, self.dot(stored)]))
-
-
-_CACHED_NUMBERS = 100_000
 
 
 def join(blocks: Sequence[Block]) -> Block:

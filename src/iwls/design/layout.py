@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iwls.basics import Ints
-from iwls.design.block import Streams
+from iwls.design.block import MOST_COMPILED_COLUMNS, Streams
 from iwls.design.columns import CodedMap, ColumnMap, DenseMap
 from iwls.design.spec import CodedTerm
 from iwls.errors import IwlsError
@@ -46,6 +46,7 @@ class Layout:
     """
 
     def __init__(self, terms: Sequence[CodedTerm], coded: bool) -> None:
+        """`coded` layouts hold factors as codes and use Numba; the others hold dummies and do not."""
         ends = list(itertools.accumulate([term.width for term in terms], initial=0))
         self.width = ends[-1]
         self.spans = {term: range(*pair) for term, pair in zip(terms, itertools.pairwise(ends), strict=True)}
@@ -53,11 +54,12 @@ class Layout:
         self.groups: list[Factors] = []
         self._core = self.width
         self.columns: ColumnMap
-        if coded:
+        if coded and any(map(_factors, terms)):
             self.columns = self._store_coded(terms)
         else:
             rows = [self._dense_row(column) for term in terms for column in _describe(term)]
-            self.streams, self.columns = _NO_STREAMS, DenseMap(np.array(rows, np.intp), len(self.dense))
+            self.streams = _NO_STREAMS[coded]
+            self.columns = DenseMap(np.array(rows, np.intp), len(self.dense))
 
     @property
     def block_rows(self) -> int:
@@ -68,7 +70,10 @@ class Layout:
         """Roughly how many passes for the score alone take as long as forming and inverting X'WX."""
         dense, streams = len(self.dense), len(self.streams.table)
         score = 100_000 + rows * (8 + 0.45 * dense + 1.2 * streams)
-        gram = rows * (0.5 * dense + 0.025 * dense**2 + 0.5 * dense * streams + len(self.streams.pairs))
+        products = 0.25 * dense + 0.012 * dense**2
+        if dense > MOST_COMPILED_COLUMNS or not self.streams.compiled:
+            products *= 2
+        gram = rows * (products + 0.4 * dense * streams + 0.8 * len(self.streams.pairs))
         return 1 + (gram + 0.1 * self.width * self._core**2) / score
 
     def _dense_row(self, column: DenseColumn) -> int:
@@ -149,25 +154,29 @@ class Layout:
         ]
 
 
-_NO_STREAMS = Streams([])
+_NO_STREAMS = {compiled: Streams([], compiled) for compiled in (False, True)}
 
 
 def needs_codes(terms: Sequence[CodedTerm], rows: int) -> bool:
-    """Whether codes beat dummies by enough to be worth loading Numba."""
-    width = sum([term.width for term in terms])
-    dummies = sum([term.width for term in terms if _factors(term)])
-    work = rows * (width**2 - (width - dummies) ** 2 + 20 * dummies)
-    return dummies > _LEAD_WIDTH or (dummies > 4 and work > 15_000_000)
+    """Whether codes and compiled kernels save enough to be worth loading Numba."""
+    width, dummies = (
+        sum([term.width for term in terms]),
+        sum([term.width for term in terms if _factors(term)]),
+    )
+    if width - dummies > MOST_COMPILED_COLUMNS and dummies < 20:
+        return False
+    return dummies > _LEAD_WIDTH or rows * dummies * width > 15_000_000 or (rows >= 16_000 and width > 2)
 
 
-def check_size(terms: Sequence[CodedTerm], labels: Sequence[str]) -> None:
-    """Refuse a model too large to hold, naming its widest term."""
+def check_size(terms: Sequence[CodedTerm], labels: Sequence[str], whole: bool) -> None:
+    """Refuse a model too large to hold, naming its widest term. `whole` says if all of X'WX is formed."""
     widths = [term.width for term in terms]
     width = sum(widths)
     if width**2 <= MOST_INFORMATION_CELLS:
         return
     lead = _lead(terms)
-    if width > MOST_COEFFICIENTS or width * (width - (lead.width if lead else 0)) > MOST_INFORMATION_CELLS:
+    cells = width * (width - (lead.width if lead else 0)) if whole else 0
+    if width > MOST_COEFFICIENTS or cells > MOST_INFORMATION_CELLS:
         most, label = max(zip(reversed(widths), reversed(labels), strict=False))
         raise IwlsError(
             f"The model has {width:,} coefficients, {most:,} of them for the levels or "

@@ -39,7 +39,7 @@ def make_response(
             "weights cannot be negative. Correct or drop such rows.",
         )
     if counts is not None:
-        rule = "frequency weights count rows, so they are whole and not negative. For other weights use weights=."
+        rule = "frequency weights are whole numbers of 0 or more. For other weights use weights=."
         refuse(str(design.roles.freq_weights), counts, (counts < 0) | (counts != np.rint(counts)), rule)
     if len(parts) == 2:
         if not family.proportion:

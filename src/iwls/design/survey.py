@@ -7,7 +7,6 @@ from iwls.basics import Mask
 from iwls.data.columns import Factor, Label, Piece
 from iwls.data.vetting import vet_labels
 from iwls.design.evaluate import Basis, Learned, evaluate, missing
-from iwls.design.layout import check_size
 from iwls.design.learn import learn
 from iwls.design.levels import Tally, label_text, tally
 from iwls.design.response import response_parts
@@ -24,13 +23,12 @@ def learn_design(
     pieces: Parts[Piece],
     family: Family,
     required: tuple[Expr, ...] = (),
-    known: Learned | None = None,
 ) -> tuple[Design, int]:
     """The formula's design, and the number of rows in the data."""
     variables = (*response_parts(formula), *formula.variables)
     others = (*formula.offsets, *required, *map(Name, roles.columns))
     counts = None if roles.freq_weights is None else Name(roles.freq_weights)
-    learned = learn((*variables, *others), pieces, counts, known)
+    learned = learn((*variables, *others), pieces, counts)
     rows, tallies, suffixes = pieces.sum(partial(_survey, variables, others, learned, counts))
     if not rows:
         raise IwlsError("The data have no rows.")
@@ -43,9 +41,7 @@ def learn_design(
         for expr in formula.variables
     }
     outcomes = _outcomes(formula, tallies, family)
-    design = Design(formula, roles, learned, described, outcomes, required)
-    check_size(design.coded, [term.label for term in formula.terms])
-    return design, rows
+    return Design(formula, roles, learned, described, outcomes, required), rows
 
 
 def _survey(

@@ -22,12 +22,18 @@ __all__ = [
     "Tweedie",
 ]
 
-FAMILIES: dict[str, type[Family]] = {
-    family.name: family
-    for family in (
-        Gaussian, Binomial, Poisson, Gamma, InverseGaussian, QuasiPoisson, QuasiBinomial, NegativeBinomial, Tweedie,
-    )
-}  # fmt: skip
+_BUILT_IN: tuple[type[Family], ...] = (
+    Gaussian,
+    Binomial,
+    Poisson,
+    Gamma,
+    InverseGaussian,
+    QuasiPoisson,
+    QuasiBinomial,
+    NegativeBinomial,
+    Tweedie,
+)
+FAMILIES = {family.name: family for family in _BUILT_IN}
 
 
 def get_family(family: str | Family | type[Family], link: str | Link | None = None) -> Family:

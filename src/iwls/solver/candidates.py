@@ -99,7 +99,7 @@ class Neighbourhood:
     def _free_columns(
         self, quadratic: "_Quadratic", members: Mask
     ) -> tuple[Mask, Mask, Callable[[int], Gaps | None]]:
-        """The columns to solve for, the models that can share the base's rows, and each one's known aliasing."""
+        """The columns to solve for, the models that can share the base's rows, and their known aliasing."""
         free, usable, aliased = members.copy(), np.ones(len(members), bool), self.base.aliased
         if self.base.limit is None:
             free &= quadratic.information.diagonal() != 0

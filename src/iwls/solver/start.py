@@ -70,7 +70,10 @@ def sample_start(problem: Problem) -> Start | None:
     """A rough fit to rows spread over the data, if that is cheaper than the first passes over all."""
     matrix, rows = problem.matrix, problem.totals.rows
     cost = matrix.layout.information_cost(rows)
-    size = max(min(rows // 16, 200_000), (20 if cost > 4 else 400) * len(matrix), 8_000)
+    # A factor's rare levels need far more rows than dense columns do.
+    size = max(
+        min(rows // 16, 200_000), (1_000 if matrix.layout.groups and cost < 4 else 20) * len(matrix), 8_000
+    )
     if rows < 4 * size or (cost < 3 and rows < 300_000) or matrix.shifts:
         return None
     if not matrix.source.local or problem.family.linear or problem.arithmetic.edges:
