@@ -5,6 +5,7 @@ factor need no clusters-by-coefficients matrix.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -223,9 +224,12 @@ def _adjusted_scores(clusters: Floats, power: int) -> Floats:
 
 def square_root(matrix: Floats) -> Floats:
     """R with RR' equal to a matrix that is positive semidefinite but for rounding."""
+    matrix = (matrix + matrix.T) / 2
+    with suppress(np.linalg.LinAlgError):
+        return np.asarray(np.linalg.cholesky(matrix), float)
     sizes = np.sqrt(np.maximum(matrix.diagonal(), 0))
     sizes = np.maximum(sizes, 1e-7 * sizes.max(initial=0) + 1e-150)
-    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2 / sizes / sizes[:, None])
+    values, vectors = np.linalg.eigh(matrix / sizes / sizes[:, None])
     return np.asarray(sizes[:, None] * vectors * np.sqrt(np.maximum(values, 0)))
 
 

@@ -82,20 +82,23 @@ def margins(model: Model, variables: Any, by: Any, at: Any, alpha: float) -> pd.
     where = pd.DataFrame([key for key, _ in cells], columns=groups)
     where = labelled(where, given.take([row for _, row in cells])).take(places)
     table = pd.DataFrame(labels, columns=["variable", "contrast"])
-    table = labelled(where, pd.concat([table, _tests(np.hstack(numbers), reach, model.test_df)], axis=1))
+    table = labelled(where, pd.concat([table, _tests(model, np.hstack(numbers), reach)], axis=1))
     _explain(table)
     return table[["variable", "contrast", *table.columns.drop(["variable", "contrast"])]]
 
 
-def _tests(numbers: Floats, reach: float, df: float) -> pd.DataFrame:
+def _tests(model: Model, numbers: Floats, reach: float) -> pd.DataFrame:
     estimate, error = numbers[0], np.where(np.isfinite(numbers[0]), numbers[1], np.nan)
+    if model.solution.limit is not None or model.solution.edge_rows:
+        # An effect that rests wholly on rows at a limit is not known exactly, though its gradient vanishes.
+        error[error == 0] = np.nan
     statistic = estimate / error
     return pd.DataFrame(
         {
             "estimate": estimate,
             "std_error": error,
             "statistic": statistic,
-            "p_value": p_values(statistic, df),
+            "p_value": p_values(statistic, model.test_df),
             "conf_low": estimate - reach * error,
             "conf_high": estimate + reach * error,
         }
@@ -125,11 +128,17 @@ def _effects(model: Model, name: str, profile: Profile) -> Iterator[Effect]:
     elif (levels := profile.levels) is not None and (len(levels) > 1 or not profile.numeric):
         setting = as_piece(pd.DataFrame({name: list(levels)}))
         yield Effect(name, _contrasts(levels), Scenarios.of(model, link, setting))
-    elif not factors or any(has_slope(expr, name) for expr in uses if expr not in factors):
+    elif any(has_slope(expr, name) for expr in uses if expr not in factors):
         yield Effect(name, ["dY/dX"], Slope(model, name))
-    else:
+    elif factors:
         # The column acts only by jumps, so its slope would say nothing.
         yield from (_levels_of(model, expr.text, expr) for expr in factors)
+    else:
+        warn(
+            f"{name} acts only by jumps, in {listing(expr.text for expr in uses)}, so its slope "
+            "between them is zero. To see the jumps, use adjusted_predictions."
+        )
+        yield Effect(name, ["dY/dX"], Slope(model, name))
 
 
 def _only_relabels(expr: Expr) -> bool:

@@ -88,10 +88,9 @@ def as_names(given: Any, what: str) -> list[str]:
 
 def under_factor(design: Design, name: str, directly: bool) -> bool:
     """Whether the formula makes a factor of the column itself, or else of anything computed from it."""
+    makers = ("factor", "relevel") if directly else ("factor", "relevel", "cut")
     parts = (part for expr in design.formula.variables for part in expr.walk())
-    inputs = [
-        part.args[0] for part in parts if isinstance(part, Call) and part.function in ("factor", "relevel")
-    ]
+    inputs = [part.args[0] for part in parts if isinstance(part, Call) and part.function in makers]
     return Name(name) in inputs if directly else name in columns_of(*inputs)
 
 
@@ -105,11 +104,13 @@ class Profile:
     low: float = math.inf
     high: float = -math.inf
     total: float = 0.0
+    count: float = 0.0
 
     def __add__(self, other: "Profile") -> "Profile":
         tally = None if self.tally is None or other.tally is None else self.tally + other.tally
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Profile(self.numeric and other.numeric, tally, low, high, self.total + other.total)
+        total, count = self.total + other.total, self.count + other.count
+        return Profile(self.numeric and other.numeric, tally, low, high, total, count)
 
     @property
     def levels(self) -> tuple[Label, ...] | None:
@@ -137,7 +138,12 @@ def _profile(column: Column, counts: Floats, counted: bool) -> Profile:
     low, high = float(column.min(initial=math.inf)), float(column.max(initial=-math.inf))
     discrete = counted or (low >= 0 and high <= 1 and bool(((column == 0) | (column == 1)).all()))
     return Profile(
-        True, _tally(as_factor(column), counts) if discrete else None, low, high, float(column @ counts)
+        True,
+        _tally(as_factor(column), counts) if discrete else None,
+        low,
+        high,
+        float(column @ counts),
+        float(counts.sum()),
     )
 
 
@@ -151,7 +157,7 @@ def typical_values(model: Model, found: Mapping[str, Profile]) -> dict[str, Any]
     values: dict[str, Any] = {}
     for name, profile in found.items():
         if profile.tally is None:
-            values[name] = usable(model, name, np.array([profile.total / model.nobs]))[0]
+            values[name] = usable(model, name, np.array([profile.total / profile.count]))[0]
         else:
             values[name] = max(profile.tally.levels(name), key=profile.tally.counts.__getitem__, default=None)
     return values

@@ -14,7 +14,7 @@ import numpy as np
 from iwls.basics import Floats
 from iwls.design.block import Block, Gram
 from iwls.design.columns import Information
-from iwls.errors import IwlsError, choose, warn
+from iwls.errors import IwlsError, choose, listing, warn
 from iwls.inference.clusters import check_root_size, clustered, square_root
 from iwls.inference.influence import Leverage, each_observation, where_free
 from iwls.model import Model, Robust
@@ -38,9 +38,21 @@ def robust(model: Model, kind: str | None, cluster: Any) -> Model:
     else:
         name, count, root = clustered(model, cluster, _LEVERAGE_POWERS[kind])
         label = f"{kind}, {count:,} clusters{name and f' of {name}'}"
+        _warn_of_vanished(model, root)
     if kind == "HC1":
         root = root * np.sqrt((model.nobs - (cluster is not None)) / model.df_resid)
     return replace(model, robust=Robust(label, Covariance(np.zeros(len(root)), root)))
+
+
+def _warn_of_vanished(model: Model, root: Floats) -> None:
+    assert model.solution.covariance is not None
+    own = model.solution.covariance.variances * model.scale
+    vanished = model.solution.finite & (np.vecdot(root, root) < 1e-12 * own)
+    if vanished.any():
+        warn(
+            f"The clustered errors of {listing(model.index[vanished])} are zero but for rounding, and mean "
+            "nothing: those coefficients fit single clusters. Cluster by a coarser column, or drop the term."
+        )
 
 
 def _unclustered(model: Model, power: int) -> Floats:

@@ -169,16 +169,18 @@ def move(model: Model, fixed: Mapping[str, Value], count: int, rows: int) -> tup
 def _entries(term: CodedTerm, fixed: Mapping[str, Value], count: int) -> tuple[Ints, Floats, Ints]:
     source, target = np.zeros((count, 1), np.intp), np.zeros(1, np.intp)
     factor: Floats = np.ones((count, 1))
+    sizes: Floats
     stride = reduced_stride = 1
     for part in term.parts:
         value, width = fixed.get(part.key), part.stop - part.first
         picks = np.broadcast_to(np.arange(width), (count, width))
         if value is None:
-            sizes, steps = np.ones((count, width)), np.arange(width) * reduced_stride
+            sizes = np.ones((count, width))
+            steps = np.arange(width) * reduced_stride
             reduced_stride *= width
         elif isinstance(value, Factor):
             places = value.codes.astype(np.intp)[:, None] - part.first
-            picks, sizes, steps = np.maximum(places, 0), (places >= 0) * 1.0, np.zeros(1, np.intp)
+            picks, sizes, steps = np.maximum(places, 0), (places >= 0).astype(float), np.zeros(1, np.intp)
         else:
             sizes, steps = (
                 value.matrix.T if isinstance(value, Basis) else value[:, None],
