@@ -67,6 +67,16 @@ class Output(Estimates):
         }
 
     @property
+    def endog_names(self) -> str:
+        """The response, as the formula writes it."""
+        return _response(self._model)
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance behind the standard errors."""
+        return _covariance(self._model)
+
+    @property
     def __maketables_coef_table__(self) -> pd.DataFrame:
         lower, upper = wald.wald_intervals(self._model, 0.05)
         columns = {"b": self.params, "se": self.bse, "t": self.tvalues, "p": self.pvalues}
@@ -75,15 +85,13 @@ class Output(Estimates):
     def __maketables_stat__(self, key: str) -> float | str | None:
         if key == "pseudo_r2":
             return self.pseudo_rsquared("mcfadden")
-        if key == "se_type":
-            return _covariance(self._model)
         shared = ("aic", "bic", "deviance", "null_deviance", "df_model", "df_resid")
-        name = {"N": "nobs", "ll": "llf"}.get(key, key if key in shared else None)
+        name = {"N": "nobs", "ll": "llf", "se_type": "cov_type"}.get(key, key if key in shared else None)
         return None if name is None else getattr(self, name)
 
     @property
     def __maketables_depvar__(self) -> str:
-        return _response(self._model)
+        return self.endog_names
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:
