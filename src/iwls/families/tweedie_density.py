@@ -81,7 +81,7 @@ def _log_sum(logs: Floats) -> Floats:
 
 
 def _spacing(power: float) -> float:
-    """Of a lattice on which c can be interpolated. Near power 1 the density has a narrow mode for each count."""
+    """Of a lattice on which c can be interpolated. Near power 1 each count has its own narrow mode."""
     return max(0.05 * min(abs(power - 1), 1), 2e-4)
 
 

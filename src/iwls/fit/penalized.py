@@ -1,7 +1,7 @@
 """Lasso, ridge and elastic net paths."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Never
 
@@ -15,13 +15,13 @@ from iwls.errors import IwlsError, choose, suggestion
 from iwls.families import Family, get_family
 from iwls.fit.fit import Fit
 from iwls.fit.glm import read_request
-from iwls.inference.chance import row_uniforms, stream_key
 from iwls.inference.findings import announce
 from iwls.inference.predict import predict
 from iwls.links import Link
 from iwls.model import Model, Sample, encode, fit_model, prepare
 from iwls.progress import Task
-from iwls.selection.penalties import DEFAULT_COUNT, Mix, cross_validate, split, trace, with_fixed_shape
+from iwls.selection.penalties import DEFAULT_COUNT, Mix, cross_validate, trace, with_fixed_shape
+from iwls.selection.resampling import Resampler
 from iwls.solver.solution import Solution
 
 _OPTIONS = ("family", "l1_ratio", "penalties", "link", *Roles._fields, "folds", "groups", "seed", "grouped")
@@ -62,7 +62,7 @@ class PenalizedPath:
     null_deviance: float
     nobs: float
     cv: pd.DataFrame | None = None
-    held: Sample | None = field(default=None)
+    held: Sample | None = None
 
     @property
     def formula(self) -> str:
@@ -103,8 +103,8 @@ class PenalizedPath:
     def _largest_within(self, errors: int) -> float:
         if self.cv is None:
             raise IwlsError(
-                "This path was not cross-validated, so no penalty was chosen. Call elastic_net with folds=10, "
-                "or give the penalty as a number."
+                "This path was not cross-validated, so no penalty was chosen. Call elastic_net with "
+                "folds=10, or give the penalty as a number."
             )
         deviance, error = self.cv["deviance"].to_numpy(), np.nan_to_num(self.cv["std_error"].to_numpy())
         best = deviance.argmin()
@@ -176,7 +176,8 @@ class PenalizedPath:
         save_path(self, path)
 
     def __repr__(self) -> str:
-        kind = {1: "lasso", 0: "ridge"}.get(self.l1_ratio, f"elastic net (l1_ratio {self.l1_ratio:g})")  # type: ignore[call-overload]
+        kinds = {1.0: "lasso", 0.0: "ridge"}
+        kind = kinds.get(self.l1_ratio, f"elastic net (l1_ratio {self.l1_ratio:g})")
         return (
             f"<{'Grouped ' + kind if self.grouped else kind.capitalize()} path {self.formula}: "
             f"{self.family.name}, {self.family.link.name} link, {round(self.nobs):,} observations>"
@@ -253,16 +254,18 @@ def elastic_net(
     with Task(
         "Fitting the path", (DEFAULT_COUNT if levels is None else len(levels)) * (1 + (folds or 0))
     ) as task:
-        design, sample = prepare(*read_request(formula, data, get_family(family, link), given))
+        request, parsed = read_request(formula, data, get_family(family, link), given)
+        design, sample = prepare(request._replace(method="elastic_net"), parsed)
+        sample = sample._replace(request=request, problem=replace(sample.problem, method=request.method))
         problem = with_fixed_shape(sample.problem, design.formula.intercept)
         mix, cv = Mix(design, float(l1_ratio), bool(grouped)), None
+        if folds is not None:
+            resampler = Resampler(design, sample, groups, seed)
+            parts = resampler.folds(folds)
         found = trace(problem, mix, levels, task)
         if folds is not None:
-            key = stream_key(seed)
-            parts = split(
-                problem.matrix.source, lambda block: row_uniforms(block.positions, key) * folds // 1, folds
-            )
-            cv = cross_validate(problem, mix, found.penalties, parts, task).iloc[order].reset_index(drop=True)
+            cv = cross_validate(resampler.numbered(problem), mix, found.penalties, parts, task)
+            cv = cv.iloc[order].reset_index(drop=True)
     columns = found.penalties[order], found.coefs[order], found.deviances[order]
     return PenalizedPath(
         design, problem.family, *mix[1:], *columns, found.null_deviance, problem.totals.nobs, cv, sample
@@ -272,7 +275,7 @@ def elastic_net(
 def _falling(penalties: Any) -> tuple[Floats, Any]:
     """The distinct penalties in falling order, and where each given one is among them."""
     values = np.atleast_1d(np.asarray(penalties, object))
-    bad = [value for value in values.tolist() if not (isinstance(value, Real) and 0 <= value < np.inf)]
+    bad = [value for value in values.tolist() if not (isinstance(value, Real) and 0 <= float(value) < np.inf)]
     if bad or not len(values):
         raise IwlsError(
             f"penalties must be one or more finite numbers of 0 or more, not {bad[0] if bad else []!r}."

@@ -35,7 +35,7 @@ from iwls.solver.algebra import quadratic_form
 
 INTERVAL_COLUMNS = ("estimate", "pred_low", "pred_high")
 
-_RESIDUALS, _DRAWS = 101, 102
+_RESIDUALS, _DRAWS = 201, 202
 """Labels that keep these random streams apart from each other, and from those of resampling."""
 _FARTHEST = 37.0
 """The normal score beyond which a tail probability underflows."""
@@ -54,9 +54,9 @@ class Law(NamedTuple):
         family = model.family
         if not family.has_distribution:
             raise IwlsError(
-                f"{purpose} the response's distribution, but this {family.name} family gives only a mean and a "
-                "variance. Use a family such as negative_binomial, poisson or binomial; a family of your own "
-                "can define a `distribution` method."
+                f"{purpose} the response's distribution, but this {family.name} family gives only a mean "
+                "and a variance. Use a family such as negative_binomial, poisson or binomial; a family of "
+                "your own can define a `distribution` method."
             )
         if not model.scale > 0:
             raise IwlsError(
@@ -133,7 +133,7 @@ def _frequencies(law: Law, at: Callable[[Block], Rows], edges: Floats, block: Bl
     values = np.rint(response.y * units) if law.family.discrete else response.y
     bins, (varies, distribution) = np.searchsorted(edges, values), law.at(mean, weights)
     below = [counts[varies] @ distribution.cdf(edge / units[varies]) for edge in edges]
-    expected = np.diff([0, *below, counts[varies].sum()])
+    expected = np.diff(np.array([0, *below, counts[varies].sum()]))
     observed, certain = (np.bincount(bins, part, len(edges) + 1) for part in (counts, counts * ~varies))
     return np.array([observed, expected + certain])
 
@@ -163,9 +163,6 @@ def _open_weighted(
     """New rows, whose weights or trials are the given ones, or else in the columns that the fit used."""
     design, number = model.design, 1.0
     source = model.sample.request.source if data is None else open_source(data, design.predictors)
-    if data is None:
-        own = {role: getattr(design.roles, role) for role, value in given.items() if value is None}
-        given = {**given, **own}
     exprs: tuple[Expr, ...] = ()
     if weights is not None and not law.weighted:
         raise IwlsError(
@@ -185,14 +182,16 @@ def _open_weighted(
     if weights is None and data is not None and not set(columns_of(*exprs)) <= set(source.names):
         kind = "number of trials" if law.family.proportion else "weight"
         raise IwlsError(
-            f"A new response's spread depends on its {kind}, which the new rows lack. Give weights= a column's "
-            "name, an array or a number."
+            f"A new response's spread depends on its {kind}, which the new rows lack. Give weights= a "
+            "column's name, an array or a number."
         )
-    # An offset is read like a predictor, so listing the weights as one brings their columns along.
-    reading = replace(design, formula=replace(design.formula, offsets=(*design.formula.offsets, *exprs)))
-    return *open_new_data(replace(model, design=reading), source, given), _Weights(
-        number, exprs, design.learned
-    )
+    # An offset is read like a predictor, so listing columns as offsets brings them along as they are.
+    own = {role: getattr(design.roles, role) for role in given if data is None and given[role] is None}
+    brought = (*design.formula.offsets, *exprs, *(Name(name) for name in own.values() if name is not None))
+    roles = design.roles._replace(weights=None, **dict.fromkeys(own))
+    reading = replace(design, formula=replace(design.formula, offsets=brought), roles=roles)
+    opened = open_new_data(replace(model, design=reading), source, {**given, "weights": None})
+    return *opened, _Weights(number, exprs, design.learned)
 
 
 def _new_rows(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from iwls.basics import Floats
 from iwls.design.block import Block
 from iwls.design.spec import Design
-from iwls.engine.parts import Parts
+from iwls.errors import IwlsError
 from iwls.progress import Task
 from iwls.solver.candidates import evaluate_many
 from iwls.solver.penalized import ElasticNet
@@ -93,29 +92,20 @@ def cross_validate(
     problem: Problem,
     mix: Mix,
     penalties: Floats,
-    folds: Sequence[tuple[Parts[Block], Parts[Block]]],
+    folds: Sequence[tuple[Callable[[Block], Block], Callable[[Block], Block]]],
     task: Task,
 ) -> pd.DataFrame:
     """The held-out deviance for each unit of weight, with its standard error between folds."""
-    layout, totals, weights = problem.matrix.layout, [], []
+    totals, weights = [], []
     for training, held_out in folds:
-        test = Problem.of(held_out, layout, problem.family)
-        if test.totals.weight > 0:
-            coefs = trace(Problem.of(training, layout, problem.family), mix, penalties, task).coefs
+        test = problem.amended(held_out)
+        if 0 < test.totals.nobs < problem.totals.nobs:
+            coefs = trace(problem.amended(training), mix, penalties, task).coefs
             totals.append(np.nan_to_num(evaluate_many(test, coefs)[0], nan=math.inf, posinf=math.inf))
             weights.append(test.totals.weight)
+    if len(weights) < 2:
+        raise IwlsError("Only one of the folds has rows of positive weight. Use more rows, or another seed.")
     means = np.array(totals) / np.array(weights)[:, None]
     mean = np.average(means, axis=0, weights=weights)
     error = np.sqrt(np.average((means - mean) ** 2, axis=0, weights=weights) / (len(weights) - 1))
     return pd.DataFrame({"penalty": penalties, "deviance": mean, "std_error": error})
-
-
-def split(
-    blocks: Parts[Block], fold_of: Callable[[Block], Floats], count: int
-) -> list[tuple[Parts[Block], Parts[Block]]]:
-    def part(fold: int, inside: bool, block: Block) -> Block:
-        return block.repeated(((fold_of(block) == fold) == inside).astype(float))
-
-    return [
-        (blocks.amend(partial(part, k, False)), blocks.amend(partial(part, k, True))) for k in range(count)
-    ]

@@ -8,11 +8,12 @@ import numpy as np
 
 from iwls.basics import Floats, Ints
 from iwls.errors import IwlsError
+from iwls.solver.boundary import _cuts
 from iwls.solver.curvature import Hessian, form_hessian
 from iwls.solver.maximize import maximize
 from iwls.solver.newton import InnerSolve, Step, descend
 from iwls.solver.problem import Curvature, Point, Problem
-from iwls.solver.shrink import Penalty, shrink
+from iwls.solver.shrink import Limits, Penalty, shrink, shrink_within
 from iwls.solver.standardize import standardize
 from iwls.solver.start import first_point, least_squares_start
 
@@ -44,8 +45,9 @@ class ElasticNet(InnerSolve):
         self._hessian: Hessian | None = None
         self._groups = self._columns = np.empty(0, np.intp)
         self._working = self._all.select(self._groups)
-        self._rate = self._waste = 0.0
-        self._cost = problem.matrix.layout.information_cost(problem.totals.rows)
+        self._rate = self._waste = self._cost = 0.0
+        self._cuts = _cuts(self.problem, 0.0) if self.problem.bounded else None
+        self._null_on_edge = False
         self.null = self._last = self._null_point()
         pulls = self._pulls(self.null)
         self.entry = float(pulls.max(initial=0, where=np.isfinite(pulls)))
@@ -62,7 +64,7 @@ class ElasticNet(InnerSolve):
                     "The response is at the end of its range in every row used, so the intercept is infinite "
                     "at any penalty. Check the response or, in cross-validation, use more folds."
                 )
-            coef[free] = found.coef[matrix.positions[free]]
+            coef[free], self._null_on_edge = found.coef[matrix.positions[free]], found.edge_rows > 0
         point = problem.evaluate(coef)
         if free < 0 and not math.isfinite(point.deviance):
             point = first_point(problem, least_squares_start(problem), None)
@@ -93,11 +95,10 @@ class ElasticNet(InnerSolve):
         if fresh:
             self._refresh(point)
         self._last = point
-        assert self._hessian is not None
         direction = self._minimize(point, point.score) - point.coef
         moved = (direction * self._scales)[self._columns]
         ridge = self.level * float(self._working.ridge @ self._working.sums(moved**2))
-        return Step(direction, max(float(moved @ self._hessian.dot(moved)), 0.0) + ridge, fresh)
+        return Step(direction, max(self._bend(direction), 0.0) + ridge, fresh)
 
     def _minimize(self, point: Point, score: Floats) -> Floats:
         assert self._hessian is not None
@@ -107,9 +108,18 @@ class ElasticNet(InnerSolve):
             point.coef[columns] * scales,
             score[columns] / scales,
         )
-        coef = np.zeros(len(score))
-        coef[columns] = shrink(self._hessian, penalty, start, pull, self.threshold(point)) / scales
-        return coef
+        quadratic = (self._hessian, penalty, start, pull, self.threshold(point))
+        coef, cuts = np.zeros(len(score)), self._cuts
+        coef[columns] = shrink(*quadratic) / scales
+        if cuts is None:
+            return coef
+        slack = 1e-12 * self.problem.arithmetic.reach
+        while True:
+            if (cuts.rows @ coef < cuts.bounds).any():
+                limits = Limits(cuts.rows[:, columns] / scales, cuts.bounds, slack)
+                coef[columns] = shrink_within(*quadratic, limits) / scales
+            if not cuts.tighten(coef, 100 * slack):
+                return coef
 
     def _surprise(self, start: Point, end: Point) -> tuple[Floats, Floats]:
         """The fall in the working set's scaled score that the matrix expects, and what it misses."""
@@ -151,7 +161,8 @@ class ElasticNet(InnerSolve):
         used = self._all.norms(point.coef[self._usable]) > 0
         order = np.argsort(-np.where(used, np.inf, self._pulls(point)), kind="stable")
         room = 2 * sizes[used].sum() + _SPARE_COLUMNS
-        if self.l1_ratio * self.level == 0 or len(layout.dense) + layout.width // 100 < 1.5 * room:
+        narrow = len(layout.dense) + layout.width // 100 < 1.5 * room
+        if narrow or self.l1_ratio * self.level == 0 or self._cuts is not None:
             room = len(self._usable)
         self._groups = np.sort(order[np.cumsum(sizes[order]) - sizes[order] < room])
         self._columns = self._usable[np.repeat(np.isin(np.arange(len(sizes)), self._groups), sizes)]
@@ -160,18 +171,16 @@ class ElasticNet(InnerSolve):
         self._hessian = form_hessian(
             self.problem, point.coef, self._columns, self._scales[self._columns], free
         )
-        self._cost = (
-            1
-            + (layout.information_cost(self.problem.totals.rows) - 1)
-            * (len(self._columns) / len(self._usable)) ** 2
-        )
+        rows, width = self.problem.totals.rows, len(self._columns)
+        # With few rows for each column, a step's own algebra costs more than the matrix.
+        self._cost = min(layout.information_cost(rows), 2 + width / 20, 1 + rows / max(width, 1))
         self._waste = 0.0
 
     def solve(self, level: float) -> tuple[Floats, float]:
         """The design coefficients and the deviance at a penalty, which should be below the last."""
         self.level = level
         at_rest = not self.penalty(self.null.coef) and level * self.l1_ratio >= self.entry * (1 - 1e-12)
-        if at_rest or not self._norm_weights.any():
+        if (at_rest and not self._null_on_edge) or not self._norm_weights.any():
             return self.standardized.lift(self.null.coef), self.null.deviance
         before = math.inf
         for point, step in itertools.islice(descend(self, self._predict()), _MOST_ITERATIONS):

@@ -50,6 +50,14 @@ class Penalty(NamedTuple):
         return Penalty(starts, self.lasso[groups], self.ridge[groups])
 
 
+class Limits(NamedTuple):
+    """The constraints `rows @ coef >= bounds`, to be met within `slack`."""
+
+    rows: Floats
+    bounds: Floats
+    slack: float
+
+
 def shrink(hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tolerance: float) -> Floats:
     """The b that minimizes d'Hd / 2 - score'd + penalty(b), where d = b - start."""
     from iwls.solver.sweeps import sweep
@@ -61,7 +69,9 @@ def shrink(hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tol
             coef.copy(),
             10 + hessian.sweeps_per_solve(np.flatnonzero(coef)) + 1e6 / len(coef) ** 2,
         )
-        gain = sweep(*fixed, coef, pull.copy(), int(min(budget, 300)), 1e-4 * tolerance)
+        # Without a lasso part one Newton step is exact, so sweeps pay only where it is very dear.
+        budget = 1 if budget < 50 and not penalty.lasso.any() else min(budget, 300)
+        gain = sweep(*fixed, coef, pull.copy(), int(budget), 1e-4 * tolerance)
         if free >= 0 and hessian.diagonal[free] > 0:
             coef[free] += pull[free] / hessian.diagonal[free] - hessian.slopes @ (coef - before)
         if gain <= 1e-4 * tolerance:
@@ -70,6 +80,38 @@ def shrink(hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tol
         if max(gain, fall) <= tolerance:
             break
         pull = score - hessian.dot(coef - start)
+    return coef
+
+
+def shrink_within(
+    hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tolerance: float, cuts: Limits
+) -> Floats:
+    """As `shrink`, subject to limits, by the method of multipliers."""
+    lengths = np.maximum(np.linalg.norm(cuts.rows, axis=1), 1e-300)
+    rows, bounds, slack = cuts.rows / lengths[:, None], cuts.bounds / lengths, cuts.slack / lengths
+    stiffness = 1e3 * max(hessian.diagonal.max(), np.abs(score).max() / (1e10 * slack.min()))
+    coef, shifts = start, np.zeros(len(rows))
+
+    def shortfall(at: Floats) -> Floats:
+        return np.maximum(bounds + shifts - rows @ at, 0)
+
+    for _ in range(_ROUNDS):
+        short, pull = shortfall(coef), score - hessian.dot(coef - start)
+        stiff = hessian.plus(np.sqrt(stiffness) * rows[short > 0])
+        step = shrink(stiff, penalty, coef, pull + stiffness * short @ rows, tolerance) - coef
+        if np.array_equal(short > 0, shortfall(coef + step) > 0):
+            coef = coef + step
+            earlier, shifts = shifts, shortfall(coef)
+            if (np.abs(shifts - earlier) <= slack).all():
+                break
+            continue
+        # Other limits came into play on the way, so the whole step may overshoot.
+        for _ in range(40):
+            rise = penalty.change(coef, step) - step @ (pull - hessian.dot(step) / 2)
+            if rise + stiffness / 2 * np.sum(shortfall(coef + step) ** 2 - short**2) <= 0:
+                break
+            step /= 2
+        coef = coef + step
     return coef
 
 
