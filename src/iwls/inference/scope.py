@@ -52,7 +52,7 @@ class Scope:
             self.design, self.sample = prepare(self.sample.request, wide, model.design.required)
         self._index_terms()
         same_rows = self.sample.problem.totals.rows == model.sample.problem.totals.rows
-        if same_rows and len(self.terms) == len(own):
+        if same_rows and len(self.terms) == len(own) and solution.converged:
             self.start = Candidate(
                 own, replace(solution, family=model.problem.family) if hold_shape else solution
             )

@@ -18,6 +18,7 @@ from iwls.errors import IwlsError
 from iwls.inference.scope import Candidate, Scope
 from iwls.progress import Task
 from iwls.selection.criteria import get_criterion
+from iwls.selection.guide import MOST_COLUMNS, Guide
 from iwls.selection.lattice import Lattice, bits
 from iwls.selection.plan import Plan
 from iwls.selection.step import walk
@@ -66,6 +67,8 @@ class Tree:
         self._criterion = get_criterion(plan.criterion, scope)
         # Firth's estimates do not minimize the deviance, so only plain fits give bounds.
         self._bounding = scope.unpenalized()
+        narrow = 0 < scope.width <= MOST_COLUMNS
+        self._guide = Guide(self._bounding, self._lattice) if narrow else None
         forced = self._lattice.closed(scope.choice(plan.fixed))
         self._queue: list[_Node] = []
         self._stack: list[_Node] = []
@@ -137,7 +140,9 @@ class Tree:
         children: list[list[tuple[int, int, int]]] = []
         if len(self._known) > _MOST_KEPT:
             self._known.clear()
-        while count < size and (self._stack or (self._queue and self._queue[0].bound < self._cutoff)):
+        while max(count, len(nodes)) < size and (
+            self._stack or (self._queue and self._queue[0].bound < self._cutoff)
+        ):
             nodes.append(node := self._stack.pop() if self._stack else heapq.heappop(self._queue))
             children.append(list(self._children(node)))
             for _, present, _ in children[-1]:
@@ -149,11 +154,9 @@ class Tree:
             self._record(dict(zip(subsets, solved, strict=True)))
         for node, fitted in zip(nodes, children, strict=True):
             floors = node.floors.copy()
-            if not self._undecided(node.present, node.forced):
-                for term, present, _ in fitted:
-                    floors[term] = max(floors[term], self._known[present].misfit)
-            # Only the floors of fitted children have risen, so no other child can now be worth a visit.
-            for _, present, forced in self._children(node._replace(floors=floors)):
+            for term, present, forced in fitted:
+                if not self._undecided(node.present, node.forced):
+                    floors[term] = self._known[present].misfit
                 self._push(present, forced, floors)
 
     def _children(self, node: _Node) -> Iterator[tuple[int, int, int]]:
@@ -164,10 +167,7 @@ class Tree:
         """
         lattice, penalty = self._lattice, self._criterion.penalty
         _, present, forced, floor, floors, _ = node
-        free = sorted(lattice.choice(present & ~forced), key=floors.__getitem__, reverse=True)
-        if lattice.hinges:
-            free.sort(key=lambda term: not lattice.hinges >> term & 1)
-        for term in free:
+        for term in self._ordered(node):
             if not forced >> term & 1:
                 room = self._cutoff - penalty(lattice.least_rank(forced))
                 if not floor < room:
@@ -175,6 +175,18 @@ class Tree:
                 if floors[term] < room:
                     yield term, present & ~lattice.above[term], forced
                 forced |= lattice.below[term]
+
+    def _ordered(self, node: _Node) -> list[int]:
+        """The free terms: hinges, then those that no top model can lack, then the rest by importance."""
+        lattice, floors = self._lattice, node.floors
+        free = list(lattice.choice(node.present & ~node.forced))
+        losses = self._guide.losses(node.present, free) if self._guide else [floors[term] for term in free]
+        room = self._cutoff - self._criterion.penalty(lattice.least_rank(node.forced))
+        keys = {
+            term: (lattice.hinges >> term & 1, floors[term] >= room, loss)
+            for term, loss in zip(free, losses, strict=True)
+        }
+        return sorted(free, key=keys.__getitem__, reverse=True)
 
     def _undecided(self, present: int, forced: int) -> bool:
         return bool(present & ~forced & self._lattice.hinges)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from iwls.inference.scope import Choice, Scope
 
 
@@ -17,6 +15,7 @@ class Lattice:
     Attributes:
         above: For each term, itself and those that must leave with it.
         below: For each term, itself and those that must be present with it.
+        spans: Each term's columns in the largest model.
         hinges: The terms whose absence may recode another one beyond the span of the larger model.
             While one of them is undecided, that model's fit bounds nothing.
     """
@@ -28,10 +27,15 @@ class Lattice:
         self.above = [bits(k for k, other in enumerate(keys) if other >= own) for own in keys]
         self.below = [bits(k for k, other in enumerate(keys) if other <= own) for own in keys]
         self.hinges = _hinges(scope)
+        coding = scope.design.code([scope.terms[position] for position in self.order])
+        stored, intercept = scope.sample.problem.matrix.layout.spans, scope.design.formula.intercept
+        self.spans = dict(zip(self.order, [stored[coded] for coded in coding[intercept:]], strict=True))
+        # The columns that the largest model estimates are independent in any other model too.
+        gaps, self._constant = scope.largest.solution.aliased, int(intercept)
+        aliased = set() if gaps is None else set(gaps.columns.tolist())
         self._by_width: dict[int, int] = {}
-        intercept, widths = scope.design.formula.intercept, _independent_columns(scope)
-        self._constant = sum(widths[:intercept])
-        for position, width in zip(self.order, widths[intercept:], strict=True):
+        for position, span in self.spans.items():
+            width = len(set(span) - aliased)
             self._by_width[width] = self._by_width.get(width, 0) | 1 << position
 
     def choice(self, subset: int) -> Choice:
@@ -50,17 +54,6 @@ class Lattice:
         for width, terms in self._by_width.items():
             rank += width * (subset & terms).bit_count()
         return rank
-
-
-def _independent_columns(scope: Scope) -> list[int]:
-    """How many columns of each coded term the largest model estimates. They are independent in any model."""
-    choice, solution = scope.largest
-    aliased = np.zeros(scope.width, bool)
-    if solution.aliased is not None:
-        aliased[solution.aliased.columns] = True
-    spans = scope.sample.problem.matrix.layout.spans
-    coding = scope.design.code([scope.terms[position] for position in choice])
-    return [int((~aliased[spans[coded].start : spans[coded].stop]).sum()) for coded in coding]
 
 
 def _hinges(scope: Scope) -> int:

@@ -70,7 +70,8 @@ class Portion(Source):
 
     def results(self, parts: Parts[Values], names: Sequence[str], series: bool = False) -> Any:
         """Lazy results are of the whole's kind, and number the rows within the portion."""
-        return (self._whole if self.lazy else super()).results(parts, names, series)
+        results = self._whole.results if self.lazy else super().results
+        return results(parts, names, series)
 
     @lazy
     def _positions(self) -> Ints:

@@ -186,8 +186,8 @@ def _summarize(deviances: Floats, counts: Floats) -> pd.DataFrame:
 
     if not len(counts):
         raise IwlsError(
-            "No held-out row can be predicted, since its levels are in no other fold. Take the grouping "
-            "factor out of the model, or skip cross-validation with folds=0."
+            "The rows outside each fold cannot predict any row in it: the groups are a factor of the model, "
+            "or there are too few rows. Leave out terms, or skip cross-validation with folds=0."
         )
     columns = [
         deviances.sum(axis=0),
