@@ -46,6 +46,12 @@ def test_a_streamed_fit_draws_the_same(new, table, drawn, tmp_path):
         iwls.set_memory_budget(None)
 
 
+def test_a_dask_fit_draws_the_same(new, table, drawn):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(table, npartitions=2)
+    found, expected = (drawn(SUMS["effect"](rates(data), ax=new())) for data in (frame, table))
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
 def test_auc_is_the_share_of_pairs_in_order(new, table):
     fit = iwls.glm("event ~ x + group", table, "binomial", weights="times")
     score, weights, event = fit.predict().round(10).to_numpy(), table["times"].to_numpy(), table["event"] == 1

@@ -149,6 +149,17 @@ def test_findings_are_raised_only_where_they_were_planted(table):
     assert topics("event ~ x", table.assign(x=table["x"].shift()), "binomial") == ["dropped rows"]
 
 
+def test_weights_on_a_binary_response_are_not_taken_for_overdispersion(table):
+    assert topics("event ~ x", table, "binomial", weights=1 + table["count"] % 4) == []
+
+
+def test_fractional_counts_still_get_residuals(table, tmp_path, unrendered):
+    with pytest.warns(iwls.IwlsWarning, match="not an integer"):
+        fit = iwls.glm("size ~ x", table, "poisson")
+    fit.report(tmp_path / "r.html")
+    assert "<h3>Residuals</h3>" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
 def test_an_influential_row_is_named_by_position(table):
     data = table.copy()
     data.loc["customer 17", ["x", "size"]] = [12, -40]

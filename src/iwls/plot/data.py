@@ -105,7 +105,7 @@ def spine(
             heights, np.cumsum(heights, axis=0) - heights, (_SHADES[shade] for shade in shades), strict=True
         )
     ]
-    ax.set(xlim=(0, centers[-1] + widths[-1] / 2), ylim=(0, 1))
+    ax.set(xlim=(0, centers[-1] + widths[-1] / 2 + 0.004), ylim=(0, 1))
     canvas.label_columns(ax, centers, found.groups[0].labels, span=1.1)
     canvas.legend(ax, list(zip(bars, found.groups[1].labels, strict=True))[::-1], beside=names[1])
     return ax

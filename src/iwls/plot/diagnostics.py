@@ -14,6 +14,7 @@ from iwls.design.levels import match, translate
 from iwls.engine.parts import Parts
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError, choose
+from iwls.families.binomial import is_binary
 from iwls.families.rows import Rows
 from iwls.fit import Fit
 from iwls.inference import influence, rowwise, simulate
@@ -35,11 +36,23 @@ Values = Callable[[Block], Floats]
 
 def has_quantiles(model: Model) -> bool:
     """Whether the model gives each response a whole distribution."""
+    if is_weighted_binary(model):
+        return False
     try:
-        simulate.quantile_residuals(model)
+        values = simulate.quantile_residuals(model)
+        if model.family.discrete and (model.problem.totals.fractional or model.design.roles.weights):
+            # Only the rows can tell whether these are whole counts.
+            model.problem.matrix.source.sum(lambda block: len(values(block)))
     except IwlsError:
         return False
     return True
+
+
+def is_weighted_binary(model: Model) -> bool:
+    """Weights on a 0/1 response are seldom trials, and read as such they would look overdispersed."""
+    if not (model.family.proportion and model.design.roles.weights):
+        return False
+    return not model.problem.matrix.source.sum(lambda block: int(not is_binary(block.response)))
 
 
 def residual_points(

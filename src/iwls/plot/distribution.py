@@ -78,13 +78,13 @@ def rootogram(fit: Fit, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
     ax = canvas.open_axes(
         ax, "Events" if family.proportion else model.design.formula.response.text, "Square root of frequency"
     )
+    ax.use_sticky_edges = False
     places, tops = np.arange(len(starts)), np.sqrt(expected)
     bars = ax.bar(
         places, -np.sqrt(observed), bottom=tops, color=canvas.PALE, edgecolor=canvas.BLUE, linewidth=0.8
     )
     (line,) = ax.plot(places, tops, "s-", color=canvas.ORANGE, markersize=4)
     ax.axhline(0, color=canvas.INK, linewidth=0.8)
-    ax.use_sticky_edges = False
     canvas.label_columns(ax, places, _range_labels(starts, width))
     canvas.legend(ax, [(bars, "Observed"), (line, "Expected")])
     return ax

@@ -7,6 +7,7 @@ import numpy as np
 
 from iwls.basics import Floats
 from iwls.data.columns import Factor
+from iwls.design.block import Block
 from iwls.design.levels import as_factor, label_text
 from iwls.engine.parts import Parts
 from iwls.engine.threads import computing
@@ -81,9 +82,11 @@ def effect(
     curves = _curves(model, axes, alpha, average)
     ax = canvas.open_axes(ax, variable, outcome_name(model, rate=True))
     _draw(ax, axes, curves, found if observed else None)
-    cut = [f"{len(axis.values)} of {axis.total:,}" for axis in axes if axis.total > len(axis.values)]
-    if cut:
-        ax.set_xlabel(f"{ax.get_xlabel()} (the commonest {' and '.join(cut)} levels)")
+    for axis, lead in zip(axes, (" (", "\n(curves for "), strict=False):
+        if axis.total > len(axis.values):
+            ax.set_xlabel(
+                f"{ax.get_xlabel()}{lead}the commonest {len(axis.values)} of {axis.total:,} levels)"
+            )
     return ax
 
 
@@ -124,23 +127,35 @@ def _axis(
 
 def _curves(model: Model, axes: list[_Axis], alpha: float, average: bool) -> Floats:
     """The estimate and the two ends of its interval, by curve and by value."""
-    design, rates = model.design, has_exposure(model)
-    grid = {axis.name: axis.values for axis in axes[::-1]}
-    if rates:
-        held = [name for name in columns_of(*scenarios.offsets(design)) if name not in grid]
-        grid |= regressors.typical_values(model, regressors.profiles(model, held))
+    grid, exposure = _with_exposure(model, {axis.name: axis.values for axis in axes[::-1]}, average)
     table = adjusted_predictions(model, grid, "mean", alpha, average)
-    curves = table[["estimate", "conf_low", "conf_high"]].to_numpy().T
-    if rates:
-        offset = scenarios.offset_of(design, regressors.as_piece(regressors.settings(design, grid, "grid")))
-        assert offset is not None
-        curves = curves / np.exp(offset)
+    curves = table[["estimate", "conf_low", "conf_high"]].to_numpy().T / exposure
     if np.isnan(curves[0]).all():
         raise IwlsError(
             f"The effect of {axes[0].name} is not estimable: the data cannot tell it from that of other "
             "variables. Leave out the aliased or separating terms."
         )
     return curves.reshape(3, -1, len(axes[0].values))
+
+
+def _with_exposure(model: Model, grid: dict[str, Any], average: bool) -> tuple[dict[str, Any], Any]:
+    """The grid to predict on, and what to divide its predictions by to make them rates."""
+    if not has_exposure(model):
+        return grid, 1.0
+    design = model.design
+    names = columns_of(*scenarios.offsets(design))
+    if average and grid.keys().isdisjoint(names):
+        # Each row keeps its exposure, and so counts as much as it does in the observed rates.
+        return grid, model.problem.matrix.source.sum(_total_exposure) / model.nobs
+    held = regressors.profiles(model, [name for name in names if name not in grid])
+    grid = grid | regressors.typical_values(model, held)
+    offset = scenarios.offset_of(design, regressors.as_piece(regressors.settings(design, grid, "grid")))
+    assert offset is not None
+    return grid, np.exp(offset)
+
+
+def _total_exposure(block: Block) -> float:
+    return 0.0 if block.offset is None else block.response.count(np.exp(block.offset))
 
 
 def _draw(ax: Axes, axes: list[_Axis], curves: Floats, found: Binned | None) -> None:
@@ -153,19 +168,17 @@ def _draw(ax: Axes, axes: list[_Axis], curves: Floats, found: Binned | None) -> 
             ax.vlines(x + shift, low, high, color=color, linewidth=1.5)
             (handle,) = ax.plot(x + shift, estimate, marker, color=color, markersize=5, zorder=3)
         else:
-            # A marker now and then ties the curve to its observed means.
-            marks: dict[str, Any] = (
-                {"marker": marker, "markevery": (0.1, 0.3), "markersize": 4} if count > 1 else {}
-            )
             ax.fill_between(x, low, high, color=color, alpha=0.16, linewidth=0)
-            (handle,) = ax.plot(x, estimate, color=color, linestyle=linestyle, linewidth=1.8, **marks)
-        entries.append((handle, _curve_name(axes, index)))
+            (handle,) = ax.plot(x, estimate, color=color, linestyle=linestyle, linewidth=1.8)
         if found is not None:
             centers, means = (
                 values.reshape(len(values), -1)[:, index] for values in (found.centers, found.means[0])
             )
             shown = slice(len(x) if along.discrete else None)
-            ax.plot(centers[shown] + shift, means[shown], marker, color=color, mfc="none", markersize=7)
+            seen = ax.plot(centers[shown] + shift, means[shown], marker, color=color, mfc="none", ms=7)
+        # With several curves, the legend also says which observed means belong to each.
+        both = found is not None and count > 1 and not along.discrete
+        entries.append(((handle, *seen) if both else handle, _curve_name(axes, index)))
     if found is not None:
         entries.append((ax.plot([], [], "o", color=canvas.INK, mfc="none", markersize=7)[0], "Observed"))
     if along.discrete:

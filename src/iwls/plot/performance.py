@@ -121,7 +121,7 @@ def lift(fit: Fit, *, bins: int = 10, ax: "Axes | None" = None) -> Axes:
     """
     model = model_of(fit)
     found, curve = _outcomes(model, bins), _lorenz(model)
-    xlabel = f"Groups of equal {_volume(model)}, by fitted value"
+    xlabel = f"Groups of equal {_volume(model).replace('observations', 'size')}, by fitted value"
     ax = canvas.open_axes(ax, xlabel, outcome_name(model, rate=True))
     places = np.arange(1, len(found.weights) + 1)
     bars = ax.bar(places, found.means[0], color=canvas.PALE, edgecolor=canvas.BLUE, linewidth=0.8)

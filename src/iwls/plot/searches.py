@@ -58,7 +58,7 @@ def top_models(subsets: "Subsets[Fit]", *, top: int = 20, ax: "Axes | None" = No
     order = np.argsort(-(held @ table["weight"].to_numpy()), kind="stable")
     # Of too many terms, those that every model holds tell the least.
     shown = order[np.sort(np.argsort(held[order].all(axis=1), kind="stable")[:MOST_ROWS])]
-    ax = canvas.open_axes(ax, "Models, by their distance from the best in the criterion", "", len(shown) + 1)
+    ax = canvas.open_axes(ax, f"Models, by {subsets.criterion} above the best", "", len(shown) + 1)
     rows, columns = np.nonzero(held[shown])
     ax.bar(columns, 0.84, 0.88, rows - 0.42, color=canvas.BLUE)
     rows, columns = np.nonzero(~held[shown])

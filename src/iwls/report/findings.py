@@ -9,7 +9,7 @@ from iwls.errors import IwlsError, listing
 from iwls.fit import Fit
 from iwls.inference import dispersion
 from iwls.model import Finding, Model
-from iwls.plot.diagnostics import influential_rows
+from iwls.plot.diagnostics import influential_rows, is_weighted_binary
 
 _LEVEL = 0.01
 _NOTICEABLE = 1.05
@@ -46,10 +46,12 @@ def review(fit: Fit) -> Review:
 
 
 def _checks(model: Model) -> dict[str, Callable[[Model], str]]:
-    checks: dict[str, Callable[[Model], str]] = {}
-    if model.family.name in ("poisson", "binomial"):
-        checks["overdispersion"] = _overdispersion
-    return checks | {"excess zeros": _excess_zeros, "influential rows": _influence}
+    checks = {"overdispersion": _overdispersion, "excess zeros": _excess_zeros}
+    if is_weighted_binary(model):
+        checks.clear()
+    elif model.family.name not in ("poisson", "binomial"):
+        del checks["overdispersion"]
+    return {**checks, "influential rows": _influence}
 
 
 def _plain(model: Model) -> Model:

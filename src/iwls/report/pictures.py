@@ -40,7 +40,7 @@ def drawing() -> Iterator[None]:
 
 def picture(title: str, caption: str, draw: Callable[..., object], rows: int = 0) -> Picture:
     """Run a plot that takes `ax`. One with labelled rows is as tall as they need, and wider."""
-    size = (6.4, canvas.height_for(rows)) if rows else (5.0, 3.5)
+    size = (5.8, canvas.height_for(rows)) if rows else (5.0, 3.5)
     figure = optional("matplotlib.figure", "plot").Figure(size, layout="constrained")
     draw(ax=figure.subplots())
     file = io.BytesIO()

@@ -1,9 +1,8 @@
 """The report's sections. Each is bounded, however many terms and levels the model has."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,25 +13,15 @@ from iwls.errors import IwlsError
 from iwls.fit import Fit
 from iwls.formula import columns_of, droppable
 from iwls.model import Model
-from iwls.plot.coefficients import estimate_text, ratio_name, strongest
 from iwls.plot.diagnostics import has_quantiles
 from iwls.plot.rows import has_exposure
 from iwls.plot.searches import MOST_ROWS
+from iwls.report.coefficients import coefficients
+from iwls.report.layout import MOST_TABLE_ROWS, Section, cut_note, table_of
 from iwls.report.pictures import Picture, picture
 
-_MOST_TABLE_ROWS = 150
 _MOST_EFFECTS = 10
-_FOREST_ROWS = 24
 _MOST_REFITS = 40
-
-
-class Section(NamedTuple):
-    anchor: str
-    title: str
-    lead: str
-    table: Sequence[cells.Column] = ()
-    notes: Sequence[str] = ()
-    pictures: Sequence[Picture] = ()
 
 
 Sketch = tuple[str, str, Callable[..., object]]
@@ -68,69 +57,6 @@ def headlines(fit: Fit) -> dict[str, str]:
     return found | ({"AIC": f"{fit.aic:,.1f}"} if math.isfinite(fit.aic) else {})
 
 
-def _p_value(value: float) -> str:
-    return "<0.0001" if value < 1e-4 else f"{value:.4f}"
-
-
-def _table(frame: pd.DataFrame, **formats: cells.Format) -> list[cells.Column]:
-    return cells.columns(frame.head(_MOST_TABLE_ROWS), {"p-value": _p_value, "df": ".0f", **formats}, False)
-
-
-def _cut_note(shown: int, total: int, what: str) -> list[str]:
-    return [f"Of {total:,} {what}, {shown} are shown."] if shown < total else []
-
-
-def coefficients(fit: Fit) -> Section | None:
-    model, ratio = fit._model, ratio_name(fit._model)
-    count, intercept = len(model.design.names), int(model.design.formula.intercept)
-    if not count:
-        return None
-    rows = np.append(
-        np.arange(intercept), strongest(model, np.arange(intercept, count), _MOST_TABLE_ROWS - 1)
-    )
-    plain, shown = fit.tidy().iloc[rows], fit.tidy(ratio is not None).iloc[rows]
-    text = partial(estimate_text, ratio=ratio is not None)
-    intervals = [
-        "NA" if math.isnan(low) else f"{text(low)} to {text(high)}"
-        for low, high in zip(shown["conf_low"], shown["conf_high"], strict=True)
-    ]
-    frame = pd.DataFrame(
-        {"Term": shown["term"], ratio or "Estimate": shown["estimate"], "95% interval": intervals}
-    )
-    frame["p-value"], frame["Estimate"], frame["Std. error"] = (
-        plain["p_value"],
-        plain["estimate"],
-        plain["std_error"],
-    )
-    digits = partial(estimate_text, ratio=False, digits=4)
-    table = _table(frame, **{"Estimate": digits, "Std. error": digits, ratio or "Estimate": text})
-    table[2] = table[2]._replace(numeric=True)
-    notes = [f"Of {count:,} coefficients, the {len(rows)} clearest are shown."] if len(rows) < count else []
-    if any(len(term.variables) > 1 for term in model.design.formula.terms):
-        notes.append(
-            "A term that is part of an interaction is read with its partners at 0, or at their first level."
-        )
-    draw = partial(plot.forest, fit, top=_FOREST_ROWS)
-    pictures = (
-        [picture("Estimates and intervals", "", draw, min(count - intercept, _FOREST_ROWS))]
-        if count > 1
-        else []
-    )
-    return Section("coefficients", "Coefficients", _reading(model, ratio), table, notes, pictures)
-
-
-def _reading(model: Model, ratio: str | None) -> str:
-    step = (
-        "for one more unit of a number, or for a level against the factor's first, with the rest held fixed."
-    )
-    if ratio is None:
-        link = model.family.link.name
-        scale = "" if link == "identity" else f", on the {link} scale,"
-        return f"Each estimate is the change in the mean{scale} {step}"
-    subject = {"Odds ratio": "odds", "Ratio of means": "mean"}.get(ratio, ratio.split()[0].lower())
-    return f"Each ratio multiplies the {subject} {step} A ratio of 1 is no effect."
-
-
 def search(fit: Fit) -> Section | None:
     if (found := fit._search) is None:
         return None
@@ -138,14 +64,14 @@ def search(fit: Fit) -> Section | None:
     frame, name = found.path if stepwise else found.tables[0], found.criterion
     value = "p-value" if name == "p" else name
     shown = frame.rename(columns={"move": "Move", "deviance": "Deviance", "value": value})
-    table = _table(shown, Deviance=".2f", **({} if name == "p" else {name: ".2f"}))
+    table = table_of(shown, Deviance=".2f", **({} if name == "p" else {name: ".2f"}))
     by = "p-values" if name == "p" else f"{name}, for which lower is better"
     lead = (
         f"A stepwise search chose this model by {by}. Each move drops (-) or adds (+) one term."
         if stepwise
         else f"A search of subsets chose this model by {by}. Each rival drops (-) or adds (+) some terms."
     )
-    notes = _cut_note(len(table[0].cells), len(frame), "rows")
+    notes = cut_note(len(table[0].cells), len(frame), "rows")
     if stepwise:
         notes.append(f"It began at {found.stages[0].formula[:1000]}.")
     notes.append("P-values and intervals in this report ignore the search, and so overstate the evidence.")
@@ -171,8 +97,8 @@ def tests(fit: Fit) -> Section | None:
             )
             return _tests(model, frame, lead, notes)
     labels = [term.label for term in droppable(model.design.formula.terms)]
-    notes += _cut_note(_MOST_TABLE_ROWS, len(labels), "terms")
-    found = {label: _wald(fit, label) for label in labels[:_MOST_TABLE_ROWS]}
+    notes += cut_note(MOST_TABLE_ROWS, len(labels), "terms")
+    found = {label: _wald(fit, label) for label in labels[:MOST_TABLE_ROWS]}
     frame = pd.DataFrame(found.values(), list(found), ["df", "statistic", "p_value"])
     lead = "Each term that no other contains has a Wald test of all its coefficients."
     return _tests(
@@ -193,7 +119,7 @@ def _tests(model: Model, frame: pd.DataFrame, lead: str, notes: list[str]) -> Se
         frame = frame.drop(columns="deviance", errors="ignore")
     names = {"deviance": "Deviance", "statistic": statistic, "p_value": "p-value"}
     frame = frame.rename(columns=names).rename_axis("Term").reset_index()
-    table = _table(frame, Deviance=partial(cells.number, digits=4), **{statistic: ".2f"})
+    table = table_of(frame, Deviance=partial(cells.number, digits=4), **{statistic: ".2f"})
     return Section(
         "tests", "Tests by term", f"{lead} A small p-value says that the term matters.", table, notes
     )
@@ -214,7 +140,7 @@ def effects(fit: Fit) -> Section | None:
     )
     pictures, notes = _draw(sketches)
     return Section(
-        "effects", "Effects", lead, (), notes + _cut_note(len(sketches), len(views), "effects"), pictures
+        "effects", "Effects", lead, (), notes + cut_note(len(sketches), len(views), "effects"), pictures
     )
 
 
