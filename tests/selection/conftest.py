@@ -42,7 +42,7 @@ def _table(seed, rows=120):
 
 @pytest.fixture
 def table():
-    """A function from a seed to a table with a response for each family, and aliased and separating columns."""
+    """A function from a seed to a table with each family's response, and aliased and separating columns."""
     return _table
 
 

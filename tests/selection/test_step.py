@@ -6,6 +6,7 @@ import pytest
 
 import iwls
 from iwls import IwlsError, IwlsWarning
+from iwls.selection.step import walk
 
 
 def moved(terms, move):
@@ -143,12 +144,11 @@ def test_p_values_that_underflow_still_order_the_terms(table):
     assert (path["move"][1], path["value"][1]) == ("+ z", 0)
 
 
-def test_a_search_by_p_values_cannot_cycle(table, monkeypatch):
-    # Every term then looks worth both adding and dropping.
-    monkeypatch.setattr("iwls.fit.selection.plan_step", lambda *given: plan._replace(enter=1.0, remove=0.0))
-    fit = iwls.glm("level ~ x + z + w", table(0))
-    plan = fit.best_subsets().best.search.plan._replace(criterion="p", exhaustive=False)
-    models = [frozenset(stage.formula.split()) for stage in fit.step().search.stages]
+def test_a_search_by_p_values_cannot_cycle(table):
+    # At these levels, which step() refuses, every term looks worth both adding and dropping.
+    plan = iwls.glm("level ~ x + z + w", table(0)).step(criterion="p").search.plan
+    path = walk(plan.scope(), plan._replace(enter=1.0, remove=0.0))
+    models = [frozenset(visit.current.choice) for visit in path]
     assert len(set(models)) == len(models) > 4
 
 

@@ -43,7 +43,8 @@ class Subsets(Printed, Generic[F]):
         n_fitted: How many subsets had to be fitted.
         importance: For each term, the total weight of the models that have it; largest first.
         stepwise_terms: The terms that `step` chooses, with the same start, criterion and scopes.
-        stepwise_shortfall: How far that model's value lies above the best.
+        stepwise_shortfall: How far that model's value lies above the best. It can be negative if
+            the start breaks the marginality of `upper`.
     """
 
     criterion: str
@@ -82,7 +83,8 @@ class Subsets(Printed, Generic[F]):
         table = self.table.rename(columns={"value": name})[[name, "delta", "weight"]]
         table["terms"] = self.table["terms"].map(_joined)
         if self.stepwise_shortfall:
-            outcome = f"ends {self.stepwise_shortfall:.2f} above the best, at {_joined(self.stepwise_terms)}"
+            distance, side = abs(self.stepwise_shortfall), "above" if self.stepwise_shortfall > 0 else "below"
+            outcome = f"ends {distance:.2f} {side} the best, at {_joined(self.stepwise_terms)}"
         else:
             outcome = f"reaches the same {name}"
         return [
