@@ -1,4 +1,4 @@
-"""Quantile residuals, prediction intervals and simulation, against SciPy's distributions and NumPy's draws."""
+"""Quantile residuals, prediction intervals and simulation, against SciPy and NumPy's draws."""
 
 import numpy as np
 import pandas as pd

@@ -156,6 +156,7 @@ def test_no_penalty_is_the_plain_fit():
         ("cbind(poisson, f) ~ 0 + g + a", "binomial", {}),
         ("gaussian ~ poly(a, 3) + g:b", "gaussian", {}),
         ("poisson ~ 1", "poisson", {}),
+        ("poisson ~ 0 + a + I(0 * b + 2)", "poisson", {}),
     ]:
         path = iwls.elastic_net(formula, data, family, penalties=0, **options)
         fit = iwls.glm(formula, data, family, **options)
@@ -170,6 +171,17 @@ def test_frequency_weights_shifts_and_useless_columns():
     np.testing.assert_allclose(
         counted.estimates[:, 1:], np.pad(repeated.estimates[:, 1:], ((0, 0), (0, 2))), atol=1e-6
     )
+
+
+def test_more_columns_than_a_plain_fit_allows():
+    data, matrix, owners = sample("binary", 30, 10_500)
+    path = iwls.elastic_net("y ~ .", data, "binomial", weights="w", penalties=0.1)
+    assert_optimal(path, data, matrix, owners)
+
+
+def test_optimality_on_tall_data_at_one_pass_a_penalty():
+    data, matrix, owners = sample("count", 30_000)
+    assert_optimal(iwls.elastic_net("y ~ .", data, "poisson", weights="w"), data, matrix, owners)
 
 
 def test_copies_and_separation_are_harmless():

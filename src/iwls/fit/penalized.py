@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats
+from iwls.design.layout import check_size
 from iwls.design.spec import Design, Roles
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError, choose, suggestion
@@ -166,6 +167,7 @@ class PenalizedPath:
         """An unpenalized fit of `terms(penalty)` to the same rows. Its p-values ignore the selection."""
         formula, kept, sample = self.design.formula, set(self.terms(penalty)), self._model(penalty).sample
         design = self.design.with_formula(formula.with_terms([t for t in formula.terms if t.label in kept]))
+        check_size(design.coded, [term.label for term in design.formula.terms], whole=True)
         with Task("Fitting"):
             return Fit(announce(fit_model(design, encode(*sample[:3], design, design.coded))))
 
@@ -257,7 +259,7 @@ def elastic_net(
         request, parsed = read_request(formula, data, get_family(family, link), given)
         design, sample = prepare(request._replace(method="elastic_net"), parsed)
         sample = sample._replace(request=request, problem=replace(sample.problem, method=request.method))
-        problem = with_fixed_shape(sample.problem, design.formula.intercept)
+        problem = with_fixed_shape(sample.problem)
         mix, cv = Mix(design, float(l1_ratio), bool(grouped)), None
         if folds is not None:
             resampler = Resampler(design, sample, groups, seed)

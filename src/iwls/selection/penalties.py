@@ -16,6 +16,7 @@ from iwls.solver.candidates import evaluate_many
 from iwls.solver.penalized import ElasticNet
 from iwls.solver.problem import Problem
 from iwls.solver.solve import solve
+from iwls.solver.standardize import intercept_only
 
 DEFAULT_COUNT = 100
 _SATURATED = 0.999
@@ -44,12 +45,12 @@ class Trace(NamedTuple):
     null_deviance: float
 
 
-def with_fixed_shape(problem: Problem, intercept: bool) -> Problem:
+def with_fixed_shape(problem: Problem) -> Problem:
     """Penalties are comparable only at one theta or power: the full model's, if the rows can bear it."""
     if not problem.family.needs_shape:
         return problem
     ample = problem.totals.nobs >= 10 * len(problem.matrix)
-    shape = solve(problem if ample else problem.with_columns(np.arange(int(intercept)))).family.shape
+    shape = solve(problem if ample else intercept_only(problem)).family.shape
     assert shape is not None
     return problem.with_family(problem.family.with_shape(shape, estimated=False))
 

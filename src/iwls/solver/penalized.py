@@ -14,7 +14,7 @@ from iwls.solver.maximize import maximize
 from iwls.solver.newton import InnerSolve, Step, descend
 from iwls.solver.problem import Curvature, Point, Problem
 from iwls.solver.shrink import Limits, Penalty, shrink, shrink_within
-from iwls.solver.standardize import standardize
+from iwls.solver.standardize import intercept_only, standardize
 from iwls.solver.start import first_point, least_squares_start
 
 _MOST_ITERATIONS = 1000
@@ -56,15 +56,15 @@ class ElasticNet(InnerSolve):
 
     def _null_point(self) -> Point:
         problem, free = self.problem, self.standardized.free
-        matrix, coef = problem.matrix, np.zeros(len(problem.matrix))
+        coef = np.zeros(len(problem.matrix))
         if free >= 0:
-            found = maximize(problem.with_columns(matrix.positions[[free]]))
+            found = maximize(intercept_only(problem))
             if found.limit is not None:
                 raise IwlsError(
                     "The response is at the end of its range in every row used, so the intercept is infinite "
                     "at any penalty. Check the response or, in cross-validation, use more folds."
                 )
-            coef[free], self._null_on_edge = found.coef[matrix.positions[free]], found.edge_rows > 0
+            coef[free], self._null_on_edge = found.coef[0] / self.standardized.constant, found.edge_rows > 0
         point = problem.evaluate(coef)
         if free < 0 and not math.isfinite(point.deviance):
             point = first_point(problem, least_squares_start(problem), None)

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from iwls.basics import Floats, Ints
-from iwls.design.block import Block
+from iwls.design.block import Block, Streams
+from iwls.design.layout import Layout
+from iwls.design.spec import INTERCEPT
 from iwls.solver.matrix import Matrix
 from iwls.solver.problem import Problem
 
@@ -27,6 +29,8 @@ class Standardized(NamedTuple):
     """What was subtracted from each column."""
     free: int
     """The constant column that serves as the intercept, or -1."""
+    constant: float
+    """Its value."""
     response: float
     """What glmnet divides a Gaussian response by; 1 for other models."""
 
@@ -53,7 +57,19 @@ def standardize(problem: Problem, intercept: bool) -> Standardized:
     spreads = np.sqrt(np.where(variances > noise, variances, 0))
     constant = np.flatnonzero((spreads == 0) & (means != 0))
     free = int(constant[matrix.positions[constant].argmin()]) if len(constant) else -1
-    return Standardized(problem, spreads, centers, free, _response_scale(problem, intercept))
+    return Standardized(
+        problem, spreads, centers, free, float(means[free]), _response_scale(problem, intercept)
+    )
+
+
+def intercept_only(problem: Problem) -> Problem:
+    """The same rows without the other stored columns, whose products a fit would otherwise form."""
+    layout = Layout([INTERCEPT], False)
+    return problem.on(Matrix.of(problem.matrix.source.amend(partial(_ones, layout.streams)), layout))
+
+
+def _ones(streams: Streams, block: Block) -> Block:
+    return replace(block, dense=block.dense[:1], codes=block.codes[:0], streams=streams)
 
 
 def dense_rows(matrix: Matrix) -> Ints:
