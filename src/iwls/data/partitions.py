@@ -1,6 +1,8 @@
 """A Dask DataFrame as a source."""
 
+import glob
 import itertools
+import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +17,10 @@ import numpy as np
 import pandas as pd
 
 from iwls.basics import lazy
-from iwls.data.columns import Piece, Remembering, Values, labelled
+from iwls.data.columns import Factor, Piece, Remembering, Values, labelled
+from iwls.data.files.access import opened
+from iwls.data.files.options import Options
+from iwls.data.files.parquet import ParquetFiles
 from iwls.data.frames import frame_values, position_of, to_column
 from iwls.engine import cluster
 from iwls.engine.cluster import Bundle, OnCluster
@@ -29,6 +34,8 @@ U = TypeVar("U")
 
 Loaded = tuple[Piece, "pd.Index[Any]"]
 """A partition's used columns and its index."""
+Outline = tuple[int, dict[str, bool]]
+"""A partition's size, and whether each column that has any value holds labels."""
 
 
 class Partitions(Remembering):
@@ -69,15 +76,39 @@ class _Columns:
 
     @lazy
     def loaded(self) -> Parts[Loaded]:
+        try:
+            return self._load()
+        except IwlsError as error:
+            fault = next(filter(None, map(_fault, _parquet_paths(self.frame))), "")
+            raise IwlsError(f"{error} {fault}".strip()) from error.__cause__
+
+    def _load(self) -> Parts[Loaded]:
         # Tuning merges partitions, after which results would not have the partitions of the user's frame.
         with cluster.translated(), dask.config.set({"optimization.tune.active": False}):
             partitions = self.frame.to_delayed()
         scheduler = dask.base.get_scheduler(collections=[self.frame])
         if hasattr(client := getattr(scheduler, "__self__", None), "cancel"):
             return _on_workers(client, partitions, self.names)
-        return _here(
-            "threads" if scheduler is dask.multiprocessing.get else scheduler, partitions, self.names
-        )
+        # Other processes could not reach our shelf.
+        scheduler = "threads" if scheduler is dask.multiprocessing.get else scheduler
+        return _here(scheduler, partitions, self.names)
+
+
+def _parquet_paths(frame: Any) -> Iterator[str]:
+    for step in frame.expr.walk():
+        if "ReadParquet" in type(step).__name__:
+            for path in step.path if isinstance(step.path, list | tuple) else [step.path]:
+                yield from [str(path)] if os.path.exists(str(path)) else glob.glob(str(path))
+
+
+def _fault(path: str) -> str | None:
+    """Dask's errors do not say which file is to blame, but ours do."""
+    try:
+        with opened(path) as file:
+            ParquetFiles(file, Options())
+    except IwlsError as error:
+        return str(error)
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,25 +154,45 @@ def _on_workers(client: Any, partitions: list[Any], names: Sequence[str]) -> OnC
         futures = client.compute(list(map(load, partitions)))
     with cluster.cancelling(client, futures):
         unplaced = OnCluster[Loaded](client, futures)
-        sizes = unplaced.sum(lambda pair: [pair[0].size])
-        return unplaced.changed([partial(_placed, *place) for place in _places(sizes)])
+        outlines = unplaced.sum(lambda pair: [_outline(pair[0])])
+        return unplaced.changed([partial(_placed, *place) for place in _places(outlines)])
 
 
 def _here(scheduler: Any, partitions: list[Any], names: Sequence[str]) -> Stream[Loaded]:
     """Dask computes each partition once, and later passes need no scheduler."""
     with Shelf(COLUMNS_SHARE) as shelf, cluster.translated():
 
-        def keep(frame: pd.DataFrame) -> tuple[int, Run[Loaded]]:
-            return len(frame), shelf.put([_load(names, frame)])
+        def keep(frame: pd.DataFrame) -> tuple[Outline, Run[Loaded]]:
+            loaded = _load(names, frame)
+            return _outline(loaded[0]), shelf.put([loaded])
 
         task = dask.delayed(keep, name=f"iwls-keep-{uuid.uuid4().hex}")
-        sizes, runs = zip(*dask.compute(*map(task, partitions), scheduler=scheduler), strict=True)
-    return Stream(
-        [partial(_fetch_placed, place, run) for place, run in zip(_places(sizes), runs, strict=True)]
-    )
+        outlines, runs = zip(*dask.compute(*map(task, partitions), scheduler=scheduler), strict=True)
+    pairs = zip(_places(outlines), runs, strict=True)
+    return Stream([partial(_fetch_placed, place, run) for place, run in pairs])
 
 
-def _places(sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
+def _outline(piece: Piece) -> Outline:
+    has_labels = {
+        name: isinstance(column, Factor)
+        for name, column in piece.columns.items()
+        if (column.codes >= 0 if isinstance(column, Factor) else column == column).any()
+    }
+    return piece.size, has_labels
+
+
+def _places(outlines: Sequence[Outline]) -> Iterator[tuple[int, int]]:
+    """Each partition's first row and size, provided that their columns agree."""
+    first: dict[tuple[str, bool], int] = {}
+    for at, (_, columns) in enumerate(outlines):
+        for name, has_labels in columns.items():
+            first.setdefault((name, has_labels), at)
+            if (name, not has_labels) in first:
+                raise IwlsError(
+                    f"Column {name!r} holds numbers in Dask partition {first[name, False]} and labels in "
+                    f"partition {first[name, True]}. Give it one type with .astype."
+                )
+    sizes = [size for size, _ in outlines]
     return zip(itertools.accumulate(sizes, initial=0), sizes, strict=False)
 
 
@@ -153,8 +204,8 @@ def _placed(start: int, size: int, loaded: Iterable[Loaded]) -> list[Loaded]:
     ((piece, index),) = loaded
     if piece.size != size:
         raise IwlsError(
-            f"A Dask partition had {size:,} rows, but {piece.size:,} when it was computed again: its file has "
-            "changed, or it is random. Fit the model again."
+            f"A Dask partition had {size:,} rows, but {piece.size:,} when it was computed again: its "
+            "file has changed, or it is random. Fit the model again."
         )
     return [(replace(piece, start=start), index)]
 

@@ -54,6 +54,10 @@ class LazyRows:
         """The function's result for each piece. Name its `columns` if they differ from these."""
         return LazyRows(self._parts.map(function), columns or self.columns)
 
+    def rename(self, name: str | None) -> "LazyRows":
+        """A series with another name."""
+        return self.map_partitions(lambda piece: piece.rename(name), [name] if name else ())
+
     def compute(self) -> Any:
         """All rows, as a pandas DataFrame or Series."""
         return pd.concat(list(self._pieces()))

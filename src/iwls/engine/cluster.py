@@ -143,14 +143,13 @@ def _submit(client: Any, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
 
 def _run(client: Any, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
     """The same, once they are done."""
-    from distributed import wait
-
     futures = _submit(client, graph, keys)
     with cancelling(client, futures), translated():
-        while not all(future.done() for future in futures):
-            with suppress(TimeoutError):
-                wait(futures, _PATIENCE)
-            progress.pulse()
+        for future in futures:
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(_PATIENCE)
+                progress.pulse()
     return futures
 
 

@@ -22,7 +22,6 @@ T = TypeVar("T")
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?)b?|b)?\s*", re.I)
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ASSUMED_MEMORY = 8 << 30
-_ALIGNMENT = 64
 
 _budget: int | None = None
 _held: dict[object, int] = {}
@@ -73,17 +72,17 @@ def flatten(value: object) -> list[memoryview]:
 
 
 class Shelf:
-    """One store's parts. Its memory and its file are given back when nothing refers to it.
+    """One store's parts. Its memory and its files are given back when nothing refers to it.
 
-    The file has no name, so no one else can open it and it vanishes however the process ends.
+    The files have no names, so no one else can open them and they vanish however the process ends.
     """
 
     def __init__(self, share: float = 1.0) -> None:
         """Parts stay in memory while all shelves together hold at most this share of the budget."""
         self._limit = share * get_memory_budget()
         self._key, self._lock = object(), threading.Lock()
-        self._files: list[IO[bytes]] = []
-        self._end = 0
+        self._files: dict[int, IO[bytes]] = {}
+        """One for each thread, since a system lets only one thread at a time extend a file."""
         self._release = weakref.finalize(self, _release, self._key, self._files)
 
     def __enter__(self) -> "Shelf":
@@ -102,44 +101,47 @@ class Shelf:
         records = [flatten(part) for part in parts]
         size = sum(len(view) for record in records for view in record)
         with self._lock:
+            if not self._release.alive:  # A thread may still be at work after Ctrl-C.
+                return tuple
             if sum(_held.copy().values()) + size <= self._limit:
                 _held[self._key] = _held.get(self._key, 0) + size
                 return partial(self._kept, parts)
-            try:
-                return partial(self._load, [self._write(record) for record in records])
-            except OSError as error:
-                raise IwlsError(
-                    f"Cannot keep rows in the temporary folder {tempfile.gettempdir()}: {error.strerror}. "
-                    "Free some space, point TMPDIR at a larger disk, or raise iwls.set_memory_budget."
-                ) from error
+        try:
+            return partial(self._load, *self._write(records))
+        except OSError as error:
+            raise IwlsError(
+                f"Cannot keep rows in the temporary folder {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space, point TMPDIR at a larger disk, or raise iwls.set_memory_budget."
+            ) from error
 
     def _kept(self, parts: Sequence[T]) -> Sequence[T]:
         """A method, so that the shelf's claim on the budget lasts as long as its parts."""
         return parts
 
-    def _write(self, record: list[memoryview]) -> tuple[int, list[int]]:
-        if not self._files:
-            self._files.append(tempfile.TemporaryFile(prefix="iwls-"))  # noqa: SIM115
-        file, start = self._files[0], self._end
-        for view in record:
-            self._end += file.write(view) + file.write(bytes(-len(view) % _ALIGNMENT))
+    def _write(self, records: list[list[memoryview]]) -> tuple[IO[bytes], int, list[list[int]]]:
+        thread = threading.get_ident()
+        if thread not in self._files:
+            self._files[thread] = tempfile.TemporaryFile(prefix="iwls-")  # noqa: SIM115
+        file = self._files[thread]
+        start = file.tell()
+        sizes = [list(map(file.write, record)) for record in records]
         file.flush()
-        return start, [len(view) for view in record]
+        return file, start, sizes
 
-    def _load(self, places: list[tuple[int, list[int]]]) -> Iterator[Any]:
+    def _load(self, file: IO[bytes], start: int, sizes: list[list[int]]) -> Iterator[Any]:
         """One part at a time, so that it is still in cache when it is used.
 
-        Mapping the file instead would count its pages as this process's memory.
+        Each array gets its own memory, or keeping a small one would keep all. Mapping the file
+        instead would count its pages as this process's.
         """
-        for start, sizes in places:
-            edges = np.cumsum([0, *(size + -size % _ALIGNMENT for size in sizes)]).tolist()
-            memory = np.empty(edges[-1], np.uint8).data
-            self._read(memory, start)
-            head, *buffers = (memory[edge : edge + size] for edge, size in zip(edges, sizes, strict=False))
-            yield pickle.loads(head, buffers=buffers)
+        for record in sizes:
+            buffers = [np.empty(size, np.uint8).data for size in record]
+            for memory in buffers:
+                self._read(file, memory, start)
+                start += len(memory)
+            yield pickle.loads(buffers[0], buffers=buffers[1:])
 
-    def _read(self, memory: memoryview, start: int) -> None:
-        file = self._files[0]
+    def _read(self, file: IO[bytes], memory: memoryview, start: int) -> None:
         while len(memory):
             if hasattr(os, "preadv"):  # Needs no file position, which threads and forked children share.
                 count = os.preadv(file.fileno(), [memory], start)
@@ -152,8 +154,8 @@ class Shelf:
             memory, start = memory[count:], start + count
 
 
-def _release(key: object, files: list[IO[bytes]]) -> None:
+def _release(key: object, files: dict[int, IO[bytes]]) -> None:
     _held.pop(key, None)
-    for file in files:
+    for file in files.values():
         with suppress(OSError):  # Closing flushes, which fails again if the disk is full.
             file.close()

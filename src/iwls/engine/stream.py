@@ -51,7 +51,10 @@ class Stream(Parts[T]):
                 stop.set()
                 raise
 
-        return run_in_order(total, self.runs, add, None)
+        try:
+            return run_in_order(total, self.runs, add, None)
+        finally:
+            stop.set()
 
     def store(self, function: Callable[[T], Sequence[U]]) -> "Stream[U]":
         with Shelf() as shelf:

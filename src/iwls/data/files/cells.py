@@ -39,7 +39,7 @@ def data_rows(cells: pa.Table, has_foot: bool = True) -> pa.Table:
 
 
 def _is_number(cells: list[Any]) -> bool:
-    return any(NUMBER.fullmatch(str(cell).strip()) for cell in cells)
+    return any(NUMBER.fullmatch(str(cell).strip().replace(",", ".")) for cell in cells)
 
 
 def _rows_of(cells: pa.Table, texts: list[str]) -> Any:

@@ -24,7 +24,7 @@ def open_file(path: str | os.PathLike[str], options: Options) -> Source:
     with opened(path) as file:
         if is_parquet(file):
             files = ParquetFiles(file, options)
-            if not fits_in_memory(8 * files.size * len(files.names)):
+            if not fits_in_memory(files.bytes):
                 return files
             return Table(as_frame(files.frame(), options, None))
         return LargeText(file, options) if _is_large_text(file) else Table(read_with(path, options))

@@ -43,6 +43,9 @@ class ParquetFiles(Source):
     def __init__(self, path: Path, options: Options) -> None:
         paths = _listed(path) if path.is_dir() else [path]
         self._files: list[_File] = []
+        self.bytes = 0
+        """About what all columns would take in memory."""
+        _footer.cache_clear()  # A file can be replaced by one of the same size and time.
         kinds: dict[str, tuple[str, Path]] = {}
         for file, constants in zip(paths, _constants(path, paths), strict=True):
             with opened(file):
@@ -52,9 +55,12 @@ class ParquetFiles(Source):
             if not self._files:
                 first = schema
             _check_agreement(file, schema, paths[0], first, kinds)
-            groups = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+            groups = list(map(footer.row_group, range(footer.num_row_groups)))
+            self.bytes += sum(
+                max(group.total_byte_size, 8 * group.num_rows * len(schema)) for group in groups
+            )
             own = {name: value for name, value in constants.items() if name not in schema.names}
-            self._files.append(_File(version, groups, own))
+            self._files.append(_File(version, [group.num_rows for group in groups], own))
         index = (first.pandas_metadata or {}).get("index_columns", ())
         self._stored = [name for name in first.names if name not in index] + list(self._files[0].constants)
         self._spellings = respellings(self._stored, options.names)
