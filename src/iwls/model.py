@@ -13,6 +13,7 @@ from iwls.basics import Floats, lazy
 from iwls.data.columns import Piece, Source
 from iwls.design.block import Block
 from iwls.design.encode import Encoder
+from iwls.design.evaluate import numbers
 from iwls.design.layout import Layout, check_size, needs_codes
 from iwls.design.spec import CodedTerm, Design, Roles, fitted_columns
 from iwls.design.survey import learn_design, refuse_empty
@@ -85,7 +86,10 @@ def encode(
 
 def fit_model(design: Design, sample: Sample) -> "Model":
     solution, totals = solve(sample.problem, max_iter=sample.request.max_iter), sample.problem.totals
-    return Model(design, solution, totals.nobs, sample.size - totals.rows, sample.request.method, sample)
+    dropped, counts = sample.size - totals.rows, design.roles.freq_weights
+    if dropped and counts is not None:  # a row that occurs zero times is absent, not incomplete
+        dropped -= sample.pieces.sum(lambda piece: int((numbers(Name(counts), piece, {}) == 0).sum()))
+    return Model(design, solution, totals.nobs, dropped, sample.request.method, sample)
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,3 +169,20 @@ def test_a_users_link(data):
     fit = iwls.glm("cbind(y, n - y) ~ x", data, "binomial", link=LogLog())
     mirrored = iwls.glm("cbind(n - y, y) ~ x", data, "binomial", link="cloglog")
     np.testing.assert_allclose([-fit.params, fit.bse], [mirrored.params, mirrored.bse], rtol=1e-7)
+
+
+def test_a_stray_word_in_an_incomplete_row_does_not_make_numbers_a_factor():
+    data = {"y": [None, *range(20)], "amount": ["$", *map(str, range(100, 120))]}
+    with pytest.raises(iwls.IwlsError, match=r"amount.*'\$'"):
+        iwls.glm("y ~ amount", data)
+
+
+def test_a_row_that_occurs_zero_times_is_not_called_incomplete():
+    fit = iwls.glm("y ~ 1", {"y": [1, 2, 3, None], "n": [1, 0, 2, 1]}, freq_weights="n")
+    assert "1 incomplete row was dropped" in str(fit.summary())
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(iwls.IwlsWarning, match="integer") as caught:
+        iwls.glm("y ~ 1", {"y": [0.5, 2.0]}, "poisson")
+    assert caught[0].filename == __file__

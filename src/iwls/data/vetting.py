@@ -14,16 +14,17 @@ _FEW = 12
 """Up to this many distinct numbers can plausibly be the groups of a design."""
 
 
-def vet_labels(name: str, counts: Mapping[Label, int], explicit: bool) -> None:
+def vet_labels(name: str, counts: Mapping[Label, int], explicit: bool, seen: Iterable[Label] = ()) -> None:
     """Refuse or report a text column's labels, given how many rows have each.
 
-    `explicit` says that the user asked for a factor, so that nothing is refused.
+    `explicit` says that the user asked for a factor, so that nothing is refused. `seen` has the labels
+    of incomplete rows too: a stray word there has still kept a column of numbers from being read as one.
     """
     texts = {label: count for label, count in counts.items() if count and isinstance(label, str)}
     _check_totals(name, texts, explicit)
     if not explicit and _DIGIT.search("".join(texts)):
         _check_dates(name, texts)
-        _check_numbers(name, texts)
+        _check_numbers(name, dict.fromkeys(map(str, seen), 1) | texts)
     _check_twins(name, texts)
     if not explicit:
         _check_missing(name, texts)

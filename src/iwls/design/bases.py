@@ -53,7 +53,7 @@ def spline(x: Floats, state: State, degree: int, intercept: bool, natural: bool)
     Each row's powers of its distance into its interval go to that interval's slots, and one matrix
     product does the rest. This needs no search, releases the GIL and keeps structural zeros exact.
     """
-    edges, origins, table = _pieces(
+    edges, origins, table = polynomial_pieces(
         tuple(state["knots"]), tuple(state["boundary"]), degree, intercept, natural
     )
     matrix = np.empty((len(table), len(x)))
@@ -74,7 +74,7 @@ def spline(x: Floats, state: State, degree: int, intercept: bool, natural: bool)
 
 
 @lru_cache(maxsize=64)
-def _pieces(
+def polynomial_pieces(
     inner: tuple[float, ...], boundary: tuple[float, float], degree: int, intercept: bool, natural: bool
 ) -> tuple[Floats, Floats, Floats]:
     """The intervals' edges and origins, and for each column the coefficients of each interval's powers."""

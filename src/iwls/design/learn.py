@@ -29,7 +29,7 @@ def learn(
     learned = dict(known or {})
     parts = (part for expr in exprs if type(expr) is not Name for part in expr.walk())
     todo = {
-        part: None for part in parts if isinstance(part, Call) and _learns(part) and part.key not in learned
+        part: None for part in parts if isinstance(part, Call) and learns(part) and part.key not in learned
     }
     while todo:
         ready = [call for call in todo if not any(part in todo for part in call.args[0].walk())]
@@ -38,7 +38,7 @@ def learn(
     return learned
 
 
-def _learns(call: Call) -> bool:
+def learns(call: Call) -> bool:
     if call.function == "cut":
         return len(call.option("breaks")) == 1
     return call.function == "as.numeric" or (call.function in LEARNERS and not call.option("raw"))

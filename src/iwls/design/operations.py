@@ -102,9 +102,9 @@ def binary(expr: Binary, left: Column, right: Column) -> Column:
 def _compare(expr: Binary, left: Column, right: Column) -> Factor:
     absent = is_missing(left) | is_missing(right)
     if isinstance(expr.left, Literal) and not isinstance(right, Factor):
-        left = np.array(_as_number(expr.left.value, expr))
+        left = np.array(as_number(expr.left.value, expr))
     if isinstance(expr.right, Literal) and not isinstance(left, Factor):
-        right = np.array(_as_number(expr.right.value, expr))
+        right = np.array(as_number(expr.right.value, expr))
     if not (is_labels(left) or is_labels(right)) or absent.all():
         x, y = (np.array(np.nan) if is_labels(c) else as_numbers(c, expr) for c in (left, right))
         return logical(_COMPARISONS[expr.operator](x, y), absent)
@@ -125,7 +125,7 @@ def _labels(column: Column) -> Factor:
     return Factor(factor.codes.reshape(np.shape(column)), factor.levels, "number")
 
 
-def _as_number(value: Any, expr: Binary) -> float:
+def as_number(value: Any, expr: Binary) -> float:
     """A constant that is compared with numbers: a number, perhaps in quotes, or a date."""
     try:
         return float(value)
@@ -145,7 +145,7 @@ def is_in(expr: Binary, column: Column, choices: tuple[Label, ...]) -> Factor:
     if isinstance(column, Factor):
         found = translate(column.codes, match(column.levels, known)) >= 0
     else:
-        found = np.isin(column, [_as_number(choice, expr) for choice in known])
+        found = np.isin(column, [as_number(choice, expr) for choice in known])
     return logical(found | is_missing(column) if len(known) < len(choices) else found)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from iwls.basics import Mask
 from iwls.data.columns import Factor, Label, Piece
@@ -17,6 +18,18 @@ from iwls.families import Family
 from iwls.formula import Expr, Formula, Name
 
 
+class _Survey(NamedTuple):
+    """What some rows show, by variable."""
+
+    rows: int
+    tallies: dict[str, Tally]
+    """A factor's labels among complete rows."""
+    suffixes: dict[str, list[tuple[str, ...]]]
+    """A basis's columns, once for each piece."""
+    seen: dict[str, dict[Label, None]]
+    """All of a text column's labels, where some rows are incomplete."""
+
+
 def learn_design(
     formula: Formula,
     roles: Roles,
@@ -29,11 +42,16 @@ def learn_design(
     others = (*formula.offsets, *required, *map(Name, roles.columns))
     counts = None if roles.freq_weights is None else Name(roles.freq_weights)
     learned = learn((*variables, *others), pieces, counts)
-    rows, tallies, suffixes = pieces.sum(partial(_survey, variables, others, learned, counts))
+    rows, tallies, suffixes, seen = pieces.sum(partial(_survey, variables, others, learned, counts))
     if not rows:
         raise IwlsError("The data have no rows.")
     if any(not found.counts for found in tallies.values()):
         refuse_empty(pieces, (*variables, *others), learned)
+    for expr in variables:
+        if expr.key in tallies and tallies[expr.key].kind == "text":
+            vet_labels(
+                expr.text, tallies[expr.key].counts, not isinstance(expr, Name), seen.get(expr.key, ())
+            )
     described = {
         expr.key: Variable(_levels(expr, tallies[expr.key]))
         if expr.key in tallies
@@ -46,8 +64,7 @@ def learn_design(
 
 def _survey(
     variables: Sequence[Expr], others: Sequence[Expr], learned: Learned, counts: Name | None, piece: Piece
-) -> tuple[int, dict[str, Tally], dict[str, list[tuple[str, ...]]]]:
-    """The piece's size, its factors' labels among complete rows, and the columns of each basis."""
+) -> _Survey:
     factors, suffixes, head = {}, {}, None
     for expr in variables:
         if isinstance(expr, Name):
@@ -63,13 +80,15 @@ def _survey(
         elif isinstance(value, Basis):
             suffixes[expr.key] = [tuple(value.suffixes)]
     if not factors:
-        return piece.size, {}, suffixes
+        return _Survey(piece.size, {}, suffixes, {})
     gaps = [missing(expr, piece, learned) for expr in (*variables, *others) if expr.key not in factors]
     gaps += [factor.codes < 0 for factor in factors.values() if factor.codes.min(initial=0) < 0]
     if counts is not None and not isinstance(repeats := piece.columns[counts.name], Factor):
         gaps.append(repeats == 0)
     keep = complete(gaps)
-    return piece.size, {key: tally(factor, keep) for key, factor in factors.items()}, suffixes
+    texts = [key for key, factor in factors.items() if factor.kind == "text" and keep is not None]
+    seen = {key: dict.fromkeys(factors[key].levels) for key in texts}
+    return _Survey(piece.size, {key: tally(factor, keep) for key, factor in factors.items()}, suffixes, seen)
 
 
 def complete(gaps: Sequence[Mask | None]) -> Mask | None:
@@ -98,8 +117,6 @@ def refuse_empty(pieces: Parts[Piece], exprs: Sequence[Expr], learned: Learned) 
 def _levels(expr: Expr, found: Tally) -> tuple[Label, ...]:
     if found.kind == "logical":
         return found.levels(expr.text) if len(found.counts) == 2 else (False, True)
-    if found.kind == "text":
-        vet_labels(expr.text, found.counts, explicit=not isinstance(expr, Name))
     levels = found.levels(expr.text)
     if len(levels) < 2:
         raise IwlsError(
@@ -118,8 +135,6 @@ def _outcomes(formula: Formula, tallies: dict[str, Tally], family: Family) -> tu
     found = tallies[expr.key]
     if found.kind == "logical":
         return (False, True) if family.proportion else None
-    if found.kind == "text":
-        vet_labels(expr.text, found.counts, explicit=not isinstance(expr, Name))
     levels = found.levels(expr.text)
     shown = listing(repr(label_text(level)) for level in levels)
     if not family.proportion:

@@ -8,7 +8,7 @@ import numpy as np
 from iwls.data.columns import Piece
 from iwls.design.evaluate import evaluate
 from iwls.design.layout import check_size
-from iwls.design.learn import _learns
+from iwls.design.learn import learns
 from iwls.design.spec import Design, Roles, Variable, fitted_columns
 from iwls.design.values import Basis, Learned, State
 from iwls.errors import IwlsError
@@ -50,7 +50,7 @@ def design_from_json(file: Field) -> Design:
 
 def _learning_calls(formula: Formula) -> Iterator[Call]:
     for expr in (*formula.variables, *formula.offsets):
-        yield from (part for part in expr.walk() if isinstance(part, Call) and _learns(part))
+        yield from (part for part in expr.walk() if isinstance(part, Call) and learns(part))
 
 
 def _state(call: Call, field: Field) -> State:

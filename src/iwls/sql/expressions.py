@@ -13,7 +13,7 @@ from sqlglot import exp
 from iwls.data.columns import Factor, Label
 from iwls.design import factors
 from iwls.design.levels import label_text
-from iwls.design.operations import _as_number
+from iwls.design.operations import as_number
 from iwls.design.values import Learned
 from iwls.formula import Binary, Call, Expr, Literal, Name, Unary
 from iwls.sql.functions import FUNCTIONS, OPERATORS
@@ -170,7 +170,7 @@ class Translator:
         is_text = _is_text(expr.left) or any(isinstance(value, str) for value in known)
         subject, missing = self.label(expr.left, is_text), self._is_missing(expr.left, is_text)
         if self._is_date(expr.left):
-            known = [_as_number(value, expr) for value in known]
+            known = [as_number(value, expr) for value in known]
         elif is_text:
             known = list(map(label_text, known))
         found = exp.In(this=enclosed(subject), expressions=[_level(value, subject) for value in known])
@@ -188,7 +188,7 @@ class Translator:
             left, right = map(self.label, sides)
         else:
             left, right = (
-                _as_number(side.value, expr) if isinstance(side, Literal) else self.number(side)
+                as_number(side.value, expr) if isinstance(side, Literal) else self.number(side)
                 for side in sides
             )
         return compare(left, expr.operator, right)

@@ -67,7 +67,7 @@ def _spline(call: Call, translator: Translator, coef: Floats, rest: Callable[[Fl
     """One polynomial for each interval between knots, and one for each side beyond them."""
     x, state = translator.number(call.args[0]), translator.learned[call.key]
     degree, intercept = int(call.option("degree", 3)), call.option("intercept", False)
-    _, origins, table = bases._pieces(
+    _, origins, table = bases.polynomial_pieces(
         tuple(state["knots"]), tuple(state["boundary"]), degree, intercept, call.function == "ns"
     )
     pieces = np.tensordot(table.T, coef, 1).reshape(len(origins), degree + 1, *coef.shape[1:])
