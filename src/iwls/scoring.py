@@ -91,7 +91,9 @@ def _write_text(tables: Iterator[pa.Table], file: IO[bytes], sep: str) -> None:
     """Arrow's own writer would put quotes round every cell that was read as text, numbers too."""
     for position, table in enumerate(tables):
         if not position:
-            file.write(_lines([_cells(pa.array([name]), name) for name in table.column_names], sep))
+            # Row names get no heading, as in the files that R and pandas write.
+            names = ["" if name == "__index_level_0__" else name for name in table.column_names]
+            file.write(_lines([_cells(pa.array([name]), name) for name in names], sep))
         for batch in filter(len, table.to_batches(_ROWS_AT_ONCE)):
             columns = zip(batch.columns, table.column_names, strict=True)
             file.write(_lines([_cells(column, name) for column, name in columns], sep))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import LocalCluster
 
 import iwls
 
@@ -110,6 +111,7 @@ def test_file_options_folders_and_streaming_give_the_same_fit(command, club):
         ("--step --best-subsets", "do not go together"),
         ("--step --criterion dic", "Unknown criterion"),
         ("--elastic-net --robust", "--refit"),
+        ("--elastic-net --penalty 0.1 --folds 3", "which is given"),
         ("--ratios --link sqrt", "log"),
         ("--cluster nowhere", "nowhere"),
         ("--memory lots", "lots"),
@@ -159,3 +161,25 @@ def test_a_closed_pipe_is_quiet(club):
     done = subprocess.run([sys.executable, "-m", "iwls", *POISSON], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_scheduler_gives_the_same_fit(command, club):
+    club.to_parquet("club.parquet", row_group_size=400)
+    wanted = as_json(command, *POISSON, "--step")
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        found = as_json(
+            command, "fit", "club.parquet", *POISSON[2:], "--step", "--scheduler", cluster.scheduler_address
+        )
+    assert (found["formula"], found["aic"]) == (wanted["formula"], pytest.approx(wanted["aic"], rel=1e-9))
+
+
+def test_the_demo_without_the_plot_extra_says_how_to_get_a_report(club):
+    program = (
+        "import sys; sys.modules.update(matplotlib=None, jinja2=None); from iwls.cli import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", program, "demo"], capture_output=True, text=True, check=True)
+    assert "Intercept" in done.stdout
+    assert 'pip install ".[plot]"' in done.stderr
+    assert os.listdir() == ["club.csv"]

@@ -49,6 +49,17 @@ def test_in_pieces(command, club, fit, source, output, monkeypatch):
     np.testing.assert_allclose(found.iloc[:, -4:], fit.predictions(club, "linear"), rtol=1e-13)
 
 
+def test_row_names_and_an_exposure_that_was_an_array(command, club):
+    iwls.glm("child ~ 1", club, "poisson", exposure=club.freq.to_numpy()).save("m.json")
+    club.loc[[7, 2, 4], ["freq"]].to_parquet("new.parquet")
+    assert "--exposure COL" in command("predict", "m.json", "new.parquet", status=2).err
+    rows = list(
+        csv.reader(io.StringIO(command("predict", "m.json", "new.parquet", "--exposure", "freq").out))
+    )
+    assert rows[0] == ["freq", "", "prediction"]
+    assert float(rows[1][2]) == pytest.approx(club.freq[7] * club.child.sum() / club.freq.sum())
+
+
 def test_scoring_twice_keeps_both(command, fit):
     command("predict", "m.json", "club.csv", "-o", "once.csv")
     assert command("predict", "m.json", "once.csv").out.split("\n")[0].endswith(",prediction,prediction_2")

@@ -39,6 +39,7 @@ MODELS = {
     "boundary": lambda: iwls.glm(
         "y ~ g", DATA.assign(y=DATA.y * (DATA.g != "b")), "poisson", link="identity"
     ),
+    "removed": lambda: iwls.glm("y ~ . - secret - wide - log(z)", DATA),
     "firth": lambda: iwls.glm("event ~ g + x", SEPARATED, "binomial", method="firth"),
     "wide": lambda: iwls.glm("y ~ factor(wide) + x", DATA, "quasipoisson"),
     "robust": lambda: iwls.glm("y ~ factor(wide) + x", DATA, "poisson").robust(),
@@ -68,6 +69,16 @@ def test_bit_for_bit(name, tmp_path):
     assert "private" not in text
     iwls.load(path).save(path)
     assert path.read_text() == text
+
+
+def test_random_formulas_and_their_updates_load(tmp_path):
+    random, variables = np.random.default_rng(2), ["X", "g", "event", "log(z)", "(x > 0)", "poly(wide, 2)"]
+    for _ in range(40):
+        parts = [f"{random.choice(variables)} {random.choice(list('+*:/+-'))} " for _ in range(3)]
+        fit = iwls.glm(f"y ~ {''.join(parts)}z {random.choice(['', '- 1', '+ offset(x)'])}", DATA)
+        for other in (fit, fit.update(". ~ event:g + . - z"), fit.step(criterion=0.7, upper=". + g * x")):
+            other.save(tmp_path / "m.json")
+            assert iwls.load(tmp_path / "m.json").predict(DATA).equals(other.predict(DATA))
 
 
 def test_elastic_net_path(tmp_path):

@@ -168,6 +168,9 @@ def _check_selection(options: Mapping[str, Any], given: set[str]) -> None:
         choose("penalty", penalty, ("min", "1se"))
         if not options["folds"]:
             raise IwlsError("Without cross-validation no penalty is chosen. Give --penalty a number.")
+    elif options["elastic_net"] and options["folds"]:
+        for name in given & {"folds", "groups", "seed"}:
+            raise IwlsError(f"{_spelled(name)} serves to choose the penalty, which is given. Leave out one.")
 
 
 def family_of(options: Mapping[str, Any]) -> Family:

@@ -11,6 +11,7 @@ _AS_OPTIONS = {
     r"\b(sep|decimal|encoding|sheet|dates|na)=\S+ \((--[^)]+)\)": r"\2",
     r'conf_int\(method="profile"\)': "--profile",
     r'\b(family|method|link)="(\w+)"': r"--\1 \2",
+    r"\b(offset|exposure)=\.\.\.": r"--\1 COL",
     r"\bmax_iter\b": "--max-iter",
     r"\bvalidate\(\)": "--validate",
 }

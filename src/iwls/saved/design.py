@@ -13,7 +13,7 @@ from iwls.design.spec import Design, Roles, Variable, fitted_columns
 from iwls.design.values import Basis, Learned, State
 from iwls.errors import IwlsError
 from iwls.families import FAMILIES, Family
-from iwls.formula import Call, Expr, Formula, Name, parse_formula
+from iwls.formula import Call, Expr, Formula, Name, mentioned_names, parse_formula
 from iwls.formula.limits import MOST_SPLINE_COLUMNS
 from iwls.links import LINKS, Link
 from iwls.saved.document import Field, Json, number
@@ -24,7 +24,10 @@ def design_to_json(design: Design) -> Json:
     levels = {expr.key: design.variables[expr.key].levels for expr in formula.variables}
     return {
         "formula": formula.text,
-        "columns": list(fitted_columns(formula, design.roles, ())),
+        # The text may name columns that no term uses, as in `. - id`.
+        "columns": list(
+            dict.fromkeys(fitted_columns(formula, design.roles, ()) + mentioned_names(formula.text))
+        ),
         "roles": design.roles._asdict(),
         "outcomes": None if design.outcomes is None else list(design.outcomes),
         "levels": {key: list(labels) for key, labels in levels.items() if labels is not None},
