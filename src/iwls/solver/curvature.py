@@ -155,14 +155,14 @@ def _narrowed(problem: Problem, columns: Ints) -> tuple[Ints | None, ColumnMap]:
 
 
 def _weights(arithmetic: Arithmetic, stored: Floats, block: Block) -> Floats:
-    """The observed curvature where it is convex, with a floor so that no step is unbounded."""
+    """The observed curvature, with a floor that keeps the quadratic convex and its steps finite."""
     rows = arithmetic.rows(block, block.eta(stored))
     if arithmetic.family.canonical:
         return rows.expected
-    floor = block.response.weigh(np.full(len(block), 1e-8 * arithmetic.curvature))
-    if (rows.observed > -floor).all():
-        return np.maximum(rows.observed, floor)
-    return np.maximum(rows.observed, floor) if arithmetic.edges else rows.expected
+    # Towards an edge the deviance may fall in a straight line, which a lower floor would follow too far.
+    floor = (1e-3 if arithmetic.edges else 1e-8) * arithmetic.curvature
+    bent = rows.observed > 1e-12 * rows.expected
+    return np.where(bent, rows.observed, block.response.weigh(np.full(len(block), floor)))
 
 
 def _only(kept: Ints | None, block: Block) -> Block:

@@ -110,16 +110,16 @@ class ElasticNet(InnerSolve):
         )
         quadratic = (self._hessian, penalty, start, pull, self.threshold(point))
         coef, cuts = np.zeros(len(score)), self._cuts
-        coef[columns] = shrink(*quadratic) / scales
-        if cuts is None:
-            return coef
+        if cuts is None or not len(cuts.rows):
+            coef[columns] = shrink(*quadratic) / scales
         slack = 1e-12 * self.problem.arithmetic.reach
-        while True:
-            if (cuts.rows @ coef < cuts.bounds).any():
+        while cuts is not None:
+            if len(cuts.rows):
                 limits = Limits(cuts.rows[:, columns] / scales, cuts.bounds, slack)
                 coef[columns] = shrink_within(*quadratic, limits) / scales
             if not cuts.tighten(coef, 100 * slack):
-                return coef
+                break
+        return coef
 
     def _surprise(self, start: Point, end: Point) -> tuple[Floats, Floats]:
         """The fall in the working set's scaled score that the matrix expects, and what it misses."""

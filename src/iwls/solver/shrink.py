@@ -42,6 +42,10 @@ class Penalty(NamedTuple):
         squares, both = self.sums(step * (2 * coef + step)), self.norms(coef) + self.norms(coef + step)
         return float(squares @ (self.lasso / (both + (both == 0)) + self.ridge / 2))
 
+    def slope(self, coef: Floats, direction: Floats) -> float:
+        norms = self.norms(coef)
+        return float(self.sums(coef * direction) @ (self.lasso / (norms + (norms == 0)) + self.ridge))
+
     def times(self, factor: float) -> "Penalty":
         return Penalty(self.starts, self.lasso * factor, self.ridge * factor)
 
@@ -90,7 +94,8 @@ def shrink_within(
     lengths = np.maximum(np.linalg.norm(cuts.rows, axis=1), 1e-300)
     rows, bounds, slack = cuts.rows / lengths[:, None], cuts.bounds / lengths, cuts.slack / lengths
     stiffness = 1e3 * max(hessian.diagonal.max(), np.abs(score).max() / (1e10 * slack.min()))
-    coef, shifts = start, np.zeros(len(rows))
+    # Limits that hold the start begin in play, since they nearly always hold the solution too.
+    coef, shifts = start, np.where(rows @ start - bounds < 1e3 * slack, 2e3 * slack, 0)
 
     def shortfall(at: Floats) -> Floats:
         return np.maximum(bounds + shifts - rows @ at, 0)
@@ -105,13 +110,14 @@ def shrink_within(
             if (np.abs(shifts - earlier) <= slack).all():
                 break
             continue
-        # Other limits came into play on the way, so the whole step may overshoot.
+        # Other limits came into play on the way, so bisect for the lowest point along the step.
+        low, high, bend, closing = 0.0, 1.0, step @ hessian.dot(step), stiffness * rows @ step
         for _ in range(40):
-            rise = penalty.change(coef, step) - step @ (pull - hessian.dot(step) / 2)
-            if rise + stiffness / 2 * np.sum(shortfall(coef + step) ** 2 - short**2) <= 0:
-                break
-            step /= 2
-        coef = coef + step
+            length = (low + high) / 2
+            at = coef + length * step
+            slope = length * bend - step @ pull + penalty.slope(at, step) - shortfall(at) @ closing
+            low, high = (length, high) if slope < 0 else (low, length)
+        coef = coef + high * step
     return coef
 
 
