@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import pickle
 import shutil
 import sys
@@ -30,8 +31,8 @@ suite = Suite("scale", "Larger than memory, and on a cluster")
 
 _LEVELS = [3, 8, 20, 50]
 _FEW_LEVELS = [2, 3, 4, 5]
-"""For peers that expand factors into dummies, which would not otherwise fit in memory."""
-_PARTITIONS = 4
+"""The easier case for peers, which expand factors into dummies."""
+_PARTITIONS = 8
 
 _FIT_ALONE = """
 import json, re, sys, time, iwls
@@ -75,11 +76,19 @@ def fitting(model: Model, data: Any) -> Trial:
     return Trial(fit, lambda fitted: fitted.deviance)
 
 
-def on_workers(model: Model, folder: Path) -> Timing:
-    """From the files, once the workers have imported what they need."""
+def persisted(folder: Path) -> Any:
+    """The files as a Dask DataFrame in the workers' memory."""
     import dask.dataframe as dd
+    from distributed import wait
 
-    trial = fitting(model, dd.read_parquet(folder))
+    frame = dd.from_map(lambda file: pd.read_parquet(file), sorted(folder.iterdir())).persist()
+    wait(frame)
+    return frame
+
+
+def on_workers(model: Model, frame: Any) -> Timing:
+    """The first fit is not timed, as it has the workers import what they need."""
+    trial = fitting(model, frame)
     trial.run()
     return time_here(trial)
 
@@ -104,6 +113,7 @@ def stream(settings: Settings) -> Iterator[Row]:
         for file in list(folder.iterdir()):
             for copy in range(1, 10):
                 shutil.copy(file, folder / f"{copy}{file.name[1:]}")
+        os.sync()  # Writing the copies out would otherwise slow what is timed.
         read = best_of(lambda: [parquet.read_table(file).num_rows for file in folder.iterdir()])
         seconds, peak, deviance = min(json.loads(run_process(command)) for _ in range(2))
     agrees = bool(np.isclose(deviance, 10 * small_deviance, rtol=1e-9))
@@ -132,33 +142,33 @@ def bigglm(settings: Settings) -> Iterator[Row]:
     yield race(settings, "bigglm", model.what, ours, {"bigglm": peer}, 5, same=same_or_better, cap=90)
 
 
-@suite.job("dask-glm")
-def dask_glm(settings: Settings) -> Iterator[Row]:
-    """On the same two workers. We start from files, while dask-glm's matrix is already in their memory."""
-    model = simulated(settings.rows(5_000_000), 8, _FEW_LEVELS, "binomial", "logit", seed=settings.seed)
+@suite.job("dask-glm-few", levels=_FEW_LEVELS)
+@suite.job("dask-glm", levels=_LEVELS)
+def dask_glm(settings: Settings, levels: list[int]) -> Iterator[Row]:
+    """Both start from one Dask DataFrame in the memory of the same two workers."""
+    model = simulated(settings.rows(5_000_000), 8, levels, "binomial", "logit", seed=settings.seed)
     with written(model, _PARTITIONS) as folder, cluster(2):
-        peers = {f"dask-glm {name}": partial(_dask_glm, folder, name) for name in ("newton", "lbfgs")}
-        yield race(settings, "dask-glm", model.what, on_workers(model, folder), peers, 5, same=same_or_better)
+        frame, name = persisted(folder), f"dask-glm, {sum(levels)} levels"
+        peers = {f"dask-glm {solver}": partial(_dask_glm, frame, solver) for solver in ("newton", "lbfgs")}
+        yield race(settings, name, model.what, on_workers(model, frame), peers, 5, same=same_or_better)
 
 
-def _dask_glm(folder: Path, solver: str, *, cap: float | None) -> Timing:
-    """One run, which gives no standard errors."""
+def _dask_glm(frame: Any, solver: str, *, cap: float | None) -> Timing:
+    """One run, from making the dummies to the coefficients. It gives no standard errors."""
     if importlib.util.find_spec("dask_glm") is None:
         raise Skip("no dask-glm: pip install -r benchmarks/requirements.txt")
-    import dask.dataframe as dd
     from dask_glm import algorithms
-    from distributed import wait
 
     def dummies(part: pd.DataFrame) -> pd.DataFrame:
         return pd.get_dummies(part.drop(columns="y"), drop_first=True).assign(one=1).astype(float)
 
+    def fit() -> tuple[Any, Any, Any]:
+        sizes = tuple(frame.map_partitions(len).compute())
+        x, y = (part.to_dask_array(sizes).persist() for part in (frame.map_partitions(dummies), frame["y"]))
+        return x, y, np.asarray(getattr(algorithms, solver)(x, y))
+
     with warnings.catch_warnings(action="ignore"):
-        frame = dd.from_map(pd.read_parquet, sorted(folder.iterdir()))
-        x, y = (
-            part.to_dask_array(lengths=True).persist() for part in (frame.map_partitions(dummies), frame.y)
-        )
-        wait([x, y])
-        seconds, coef = once(lambda: np.asarray(getattr(algorithms, solver)(x, y)))
+        seconds, (x, y, coef) = once(fit)
         eta = x.dot(coef)
         return Timing("", seconds, float(2 * (np.logaddexp(0, eta) - y * eta).sum().compute()))
 
@@ -170,7 +180,7 @@ def workers(settings: Settings) -> Iterator[Row]:
     with written(model, _PARTITIONS) as folder:
         for count in (1, 2):
             with cluster(count):
-                seconds.append(on_workers(model, folder).seconds or np.nan)
+                seconds.append(on_workers(model, persisted(folder)).seconds or np.nan)
     what = f"{model.what}: one worker ({seconds[0]:.3g} s) against two, each with one thread"
     yield Row("two workers", what, seconds[0] / seconds[1], "times", at_least=1.6)
 
@@ -180,8 +190,6 @@ def passes(settings: Settings) -> Iterator[Row]:
     """What a pass costs beyond its arithmetic: the function's and the sum's pickles, and scheduling."""
     model = simulated(settings.rows(1_000_000), 8, _LEVELS, "poisson", "log", seed=settings.seed)
     with written(model, _PARTITIONS) as folder, cluster(2) as client:
-        import dask.dataframe as dd
-
         from iwls.engine.cluster import OnCluster
 
         total, sizes = OnCluster.sum, []
@@ -192,7 +200,7 @@ def passes(settings: Settings) -> Iterator[Row]:
             return result
 
         with mock.patch.object(OnCluster, "sum", measured):
-            width = len(fitting(model, dd.read_parquet(folder)).run().params)
+            width = len(fitting(model, persisted(folder)).run().params)
         sent, returned = np.max(sizes, axis=0)
         yield Row("passes in a fit", f"{model.what}: {width} coefficients", len(sizes), "passes")
         yield Row("sent in a pass", "the most to each task", sent, "kB")

@@ -86,6 +86,10 @@ def test_each_reads_only_a_little_ahead():
     assert len(seen) <= 8
 
 
+def test_views_run_as_passes_do_without_numpy_s_warnings():
+    assert list(numbers(1).map(np.log).each(float)) == [-np.inf, 0, np.log(2)]
+
+
 def test_the_first_error_in_row_order_is_raised():
     def fail(part):
         if part >= 7:

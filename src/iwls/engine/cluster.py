@@ -13,6 +13,7 @@ import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 from dask.task_spec import Task, TaskRef
 
 from iwls import progress
+from iwls.engine.allocator import reusing_memory
 from iwls.engine.parts import Parts, add
 from iwls.engine.shelf import flatten
 from iwls.engine.threads import run_in_order
@@ -25,6 +26,8 @@ _FAN_IN = 16
 """How many sums one task adds."""
 _LARGEST_REPEATED = 20_000
 """A function of more bytes than this is sent once, rather than with each task."""
+_READ_AHEAD = 8
+"""How many bundles' results `each` brings to the client at once."""
 _PATIENCE = 0.25
 
 
@@ -74,9 +77,8 @@ class OnCluster(Parts[T]):
         return OnCluster(client, futures)
 
     def each(self, function: Callable[[T], U]) -> Iterator[U]:
-        width = 2 * max(sum(self.client.nthreads().values()), 1)
-        for first in range(0, len(self.futures), width):
-            window = OnCluster[T](self.client, self.futures[first : first + width], self.views)
+        for first in range(0, len(self.futures), _READ_AHEAD):
+            window = OnCluster[T](self.client, self.futures[first : first + _READ_AHEAD], self.views)
             yield from window.sum(lambda part: [function(part)]) or ()
 
     def sum(self, function: Callable[[T], U]) -> U:
@@ -200,7 +202,8 @@ def perform(packed: bytes, bundle: Iterable[Any] | _Raised) -> Any:
 def guarded(function: Callable[[T], Any], argument: T) -> Any:
     """Call as a pass would, on this one thread: the cluster's own threads already fill the cores."""
     try:
-        return run_in_order(function, [argument], add, None)
+        with reusing_memory():
+            return run_in_order(function, [argument], add, None)
     except IwlsError as error:
         return _Raised(error)
 

@@ -7,7 +7,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from iwls import progress
-from iwls.engine.parts import InMemory, Parts, add
+from iwls.engine.parts import InMemory, Mapped, Parts, add
 from iwls.engine.shelf import Shelf, get_memory_budget, set_memory_budget
 from iwls.engine.threads import get_threads, run_in_order
 
@@ -61,7 +61,18 @@ class Stream(Parts[T]):
             return Stream(self.sum(lambda part: [shelf.put(function(part))]))
 
     def map(self, function: Callable[[T], U]) -> "Stream[U]":
-        return Stream([partial(applied, function, run) for run in self.runs])
+        return _Viewed(self, function)
+
+
+class _Viewed(Stream[U]):
+    """A stream seen through a function, which `each` leaves to the threads rather than to the one reader."""
+
+    def __init__(self, parent: Stream[Any], view: Callable[[Any], U]) -> None:
+        super().__init__([partial(applied, view, run) for run in parent.runs])
+        self._mapped = Mapped(parent, view)
+
+    def each(self, function: Callable[[U], T]) -> Iterator[T]:
+        return self._mapped.each(function)
 
 
 def applied(function: Callable[[T], U], run: Run[T]) -> Iterator[U]:
