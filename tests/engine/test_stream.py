@@ -23,6 +23,7 @@ def spill_folder(tmp_path, monkeypatch):
     gc.collect()
     monkeypatch.setattr(shelf, "_held", {})
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    iwls.set_threads(1)  # An idle pool thread may hold on to the last pass for a moment.
     yield
     iwls.set_memory_budget(None)
     iwls.set_threads(None)
@@ -121,6 +122,7 @@ def test_ctrl_c_leaves_nothing_even_while_its_traceback_lives(tmp_path):
         return noise(part)
 
     iwls.set_memory_budget(20_000)
+    iwls.set_threads(2)
     with pytest.raises(KeyboardInterrupt) as caught:
         numbers(10_000).store(interrupted)
     assert caught.traceback and not open_files(tmp_path) and not shelf._held

@@ -11,6 +11,7 @@ import pandas as pd
 
 from iwls.basics import Floats, Ints, Mask
 from iwls.engine.parts import InMemory, Parts
+from iwls.errors import IwlsError
 
 Label = str | bool | int | float
 """A factor's level, as a plain Python value."""
@@ -80,6 +81,10 @@ class Source(ABC):
     @abstractmethod
     def pieces(self, names: Sequence[str]) -> Parts[Piece]:
         """The named columns, as at least one piece."""
+
+    def with_column(self, name: str, values: Any) -> "Source":
+        """This source with one more column, such as weights, which is left out of `names`."""
+        raise IwlsError(f"{name.rstrip('=')} must be a column's name when the data are not in memory.")
 
     def labels(self, positions: Ints) -> "pd.Index[int]":
         """What to call the rows at these positions: pandas' index, or else the row numbers."""

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Table(Source):
             self._arrays[name] = self._fitted(name, values)
 
     def with_column(self, name: str, values: Any) -> "Table":
-        """This table with one more column, such as weights, which is left out of `names`."""
+        values = np.full(self.size, float(values)) if isinstance(values, Real) else values
         table = copy.copy(self)
         table._arrays = self._arrays | {name: self._fitted(name, values)}
         table._factors = {other: factor for other, factor in self._factors.items() if other != name}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,46 +32,45 @@ def array_name(role: str) -> str:
 
 
 def open_new_data(model: Model, data: Any, given: Mapping[str, Any]) -> tuple[Source, Parts[Piece]]:
-    """New rows, as pieces with the model's own column names. `given` may hold an offset or exposure."""
-    design = model.design
-    if data is None:
-        source = model.sample.request.source
-        return source, source.pieces(design.predictors)
-    source = open_source(data, design.predictors)
-    names = {name: name for name in design.predictors}
+    """New rows, or else the fit's, with the model's column names. `given` may hold an offset or exposure."""
+    design, own = model.design, data is None
+    source = model.sample.request.source if own else open_source(data, design.predictors)
+    names, constants = {name: name for name in design.predictors}, {}
     for role, value in given.items():
         name = getattr(design.roles, role)
-        if value is None and name == array_name(role):
-            raise IwlsError(
-                f"The model was fitted with an array as its {role}. Give one for the new rows: {role}=..."
-            )
-        if value is not None and name is None:
+        if value is None:
+            if name == array_name(role) and not own:
+                raise IwlsError(
+                    f"The model was fitted with an array as its {role}. Give one for the new rows: {role}=..."
+                )
+        elif name is None:
             raise IwlsError(f"The model was fitted without an {role}= argument, so predictions take none.")
-        if value is not None:
+        elif isinstance(value, Real):
+            constants[name] = float(value)
+        else:
             source, names[name] = with_role(source, role, value)
-    known = set(source.names)
+    known = {*source.names, *map(array_name, given)}
     found = {
-        name: wanted
-        if wanted in known or wanted in map(array_name, given)
-        else resolve_column(wanted, source.names, "a predictor")
+        name: wanted if own or wanted in known else resolve_column(wanted, source.names, "a predictor")
         for name, wanted in names.items()
+        if name not in constants
     }
     pieces = source.pieces(list(found.values()))
-    if all(name == other for name, other in found.items()):
+    if not constants and all(name == other for name, other in found.items()):
         return source, pieces
-    return source, pieces.map(
-        lambda piece: replace(piece, columns={new: piece.columns[old] for new, old in found.items()})
-    )
+    return source, pieces.map(partial(_as_fitted, found, constants))
+
+
+def _as_fitted(found: Mapping[str, str], constants: Mapping[str, float], piece: Piece) -> Piece:
+    columns = {name: piece.columns[other] for name, other in found.items()}
+    return replace(piece, columns=columns | {name: np.full(piece.size, at) for name, at in constants.items()})
 
 
 def with_role(source: Source, role: str, value: Any) -> tuple[Source, str]:
-    """The column that serves as weights, offset or exposure; an array becomes one."""
+    """The column that serves as weights, offset or exposure; an array or a number becomes one."""
     if isinstance(value, str):
         return source, resolve_column(value, source.names, role)
-    if not isinstance(source, Table):
-        raise IwlsError(f"{role} must be a column's name when the data are not in memory.")
-    values = np.full(source.size, value) if isinstance(value, int | float) else value
-    return source.with_column(array_name(role), values), array_name(role)
+    return source.with_column(array_name(role), value), array_name(role)
 
 
 def prediction_layout(model: Model, source: Source) -> Layout:
