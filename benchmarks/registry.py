@@ -34,8 +34,9 @@ F = TypeVar("F", bound=Callable[..., Iterable[Row]])
 class Suite:
     """A titled table of results. Its jobs are functions of the settings that yield rows."""
 
-    def __init__(self, name: str, title: str) -> None:
-        self.name, self.title = name, title
+    def __init__(self, name: str, title: str, render: Callable[[list[Row]], str] | None = None) -> None:
+        """`render` turns the suite's rows into Markdown, in place of the usual tables."""
+        self.name, self.title, self.render = name, title, render
         self.jobs: dict[str, Job] = {}
         _SUITES[name] = self
 

@@ -63,7 +63,8 @@ def markdown(suites: Sequence[Suite], records: dict[str, Record]) -> str:
     parts = []
     for suite in suites:
         if rows := _rows([suite], records):
-            parts += [f"## {suite.title}", rows_table(rows), peers_table(rows)]
+            tables = [suite.render(rows)] if suite.render else [rows_table(rows), peers_table(rows)]
+            parts += [f"## {suite.title}", *tables]
     if short := [row for row in _rows(suites, records) if row.met is False or _loses(row)]:
         parts += ["## Marks missed and races lost", rows_table(short)]
     parts += ["## Versions and hardware", *_environments(records)]

@@ -1,5 +1,6 @@
 """Clocks: in this process, in a worker that can be cut off, and for a whole process."""
 
+import ctypes
 import multiprocessing
 import re
 import subprocess
@@ -7,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from multiprocessing.pool import Pool
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,20 +76,24 @@ def run_process(command: Sequence[str | Path], env: Mapping[str, str] | None = N
 
 def extra_memory(function: Callable[..., Any], *arguments: Any) -> float:
     """How many MB `function(*arguments)` adds at its peak to a fresh process that holds its arguments."""
+    with ProcessPoolExecutor(1, _SPAWN) as process:
+        return process.submit(added_memory, partial(function, *arguments)).result()
+
+
+def added_memory(run: Callable[[], Any]) -> float:
+    """How many MB `run` adds to this process at its peak."""
     if not Path("/proc/self/clear_refs").exists():
         raise Skip("peak memory is read from Linux's /proc")
-    with ProcessPoolExecutor(1, _SPAWN) as process:
-        return process.submit(_extra_memory, function, arguments).result()
-
-
-def _extra_memory(function: Callable[..., Any], arguments: Sequence[Any]) -> float:
-    def peak() -> float:
-        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
-
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # or memory freed earlier would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from the present size
-    before = peak()
-    function(*arguments)
-    return peak() - before
+    before = peak_memory(Path("/proc/self/status").read_text())
+    run()
+    return peak_memory(Path("/proc/self/status").read_text()) - before
+
+
+def peak_memory(status: str) -> float:
+    """In MB, from the text of a process's status file."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
 @cache
