@@ -1,13 +1,16 @@
 """Learning a design from all rows: transformations first, then each factor's levels."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from iwls.basics import Mask
 from iwls.data.columns import Factor, Label, Piece
 from iwls.data.vetting import vet_labels
 from iwls.design.evaluate import Basis, Learned, evaluate, missing
+from iwls.design.layout import MOST_COEFFICIENTS
 from iwls.design.learn import learn
 from iwls.design.levels import Tally, label_text, tally
 from iwls.design.response import response_parts
@@ -48,10 +51,8 @@ def learn_design(
     if any(not found.counts for found in tallies.values()):
         refuse_empty(pieces, (*variables, *others), learned)
     for expr in variables:
-        if expr.key in tallies and tallies[expr.key].kind == "text":
-            vet_labels(
-                expr.text, tallies[expr.key].counts, not isinstance(expr, Name), seen.get(expr.key, ())
-            )
+        if expr.key in tallies:
+            _vet(expr, tallies[expr.key], seen.get(expr.key, ()))
     described = {
         expr.key: Variable(_levels(expr, tallies[expr.key]))
         if expr.key in tallies
@@ -60,6 +61,22 @@ def learn_design(
     }
     outcomes = _outcomes(formula, tallies, family)
     return Design(formula, roles, learned, described, outcomes, required), rows
+
+
+def _vet(expr: Expr, found: Tally, seen: Iterable[Label]) -> None:
+    """Check a factor's labels. Too many are refused before the slow work of reading and sorting them all."""
+    counts, too_many = found.counts, len(found.counts) > MOST_COEFFICIENTS
+    if found.kind == "text":
+        if too_many:
+            # These suffice to tell numbers with a stray word from identifiers.
+            words = filter(re.compile(r"\D*").fullmatch, map(str, counts))
+            counts, seen = {label: counts[label] for label in (*islice(counts, 2000), *islice(words, 20))}, ()
+        vet_labels(expr.text, counts, not isinstance(expr, Name), seen)
+    if too_many:
+        raise IwlsError(
+            f"{expr.text} has {len(found.counts):,} levels, and the limit is {MOST_COEFFICIENTS:,} "
+            "coefficients. Leave out a column that identifies rows, or merge its levels."
+        )
 
 
 def _survey(

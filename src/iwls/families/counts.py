@@ -97,7 +97,14 @@ class NegativeBinomial(Family):
         theta = float(self.theta)
         if math.isinf(theta):
             return Poisson().unit_deviance(y, mean)
-        return 2 * (y * log_ratio(y, mean) - (y + theta) * log_ratio(y + theta, mean + theta))
+        # The usual two terms are each of the size of y, and cancel where counts are far above theta.
+        excess = (y - mean) / mean * (theta / (y + theta))
+        odds = np.where(
+            np.abs(excess) < 0.5,
+            np.log1p(np.maximum(excess, -0.5)),
+            log_ratio(y / (y + theta), mean / (mean + theta)),
+        )
+        return 2 * (y * odds - theta * log_ratio(y + theta, mean + theta))
 
     def distribution(self, mean: Floats, weights: Floats, scale: float) -> "Distribution":
         from iwls.families.distributions import NegativeBinomialCounts
@@ -137,9 +144,11 @@ class _NegativeBinomialLogRows(Rows):
     def deviance(self) -> Any:
         y, response, theta = self.y, self.response, float(self.family.theta)
         sizes = response.weigh(y + theta)
-        constant = response.remembered("y log y", lambda: response.total(y_log_y(y)))
-        constant -= response.remembered(("theta", theta), lambda: np.dot(np.log1p(y / theta), sizes))
+        peak = response.remembered("y log y", lambda: response.total(y_log_y(y)))
+        constant = peak - response.remembered(("theta", theta), lambda: np.dot(np.log1p(y / theta), sizes))
         varying = np.dot(np.log1p(self.mean / theta), sizes) - np.dot(self.eta, response.weigh(y))
+        if np.any(constant + varying < 1e-4 * peak):  # with large counts each part cancels within itself
+            return response.total(self.unit_deviance)
         return self._difference(constant, varying)
 
     @lazy

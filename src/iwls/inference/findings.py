@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from iwls.basics import Floats
+from iwls.basics import Floats, Mask
 from iwls.design.block import Block
 from iwls.design.levels import label_text
 from iwls.errors import listing, warn
@@ -128,30 +128,45 @@ def _pure_cells(model: Model) -> tuple[list[str], float]:
     stored, totals = matrix.source.sum(partial(_count_limits, solution.predictor(matrix.layout.columns)))
     sums = matrix.layout.columns.fold(stored)
     causes, explained = [], 0.0
+    tables: dict[frozenset[str], tuple[list[str], Floats]] = {frozenset(): ([], totals)}
     for term, coded in zip(design.formula.terms, design.coded[design.formula.intercept :], strict=True):
-        span = design.spans[term.label]
-        if (
-            not all(part.is_factor for part in coded.parts)
-            or not np.isinf(solution.estimates[span.start : span.stop]).any()
-        ):
+        if not all(part.is_factor for part in coded.parts):
             continue
-        counts = sums[:, span.start : span.stop]
-        cells = np.array(
-            np.unravel_index(np.arange(len(span)), [p.stop - p.first for p in coded.parts], order="F")
-        ).T
-        cells += [part.first for part in coded.parts]
-        if len(coded.parts) == 1 and coded.parts[0].first:
-            counts, cells = np.column_stack([totals - counts.sum(axis=1), counts]), np.vstack([[0], cells])
-        for cell in np.flatnonzero((counts[0] > 0) & (np.abs(counts[1]) == counts[0])):
+        span, keys = design.spans[term.label], [part.key for part in coded.parts]
+        counts = np.zeros([2, *(part.stop for part in coded.parts)])
+        own = counts[:, *(slice(part.first, None) for part in coded.parts)]
+        own[:] = sums[:, span.start : span.stop].reshape(own.shape, order="F")
+        named = np.zeros(counts.shape[1:], bool)
+        for axis, part in enumerate(coded.parts):
+            if (known := tables.get(term.keys - {part.key})) is None:
+                continue
+            margin = known[1].transpose(0, *(1 + known[0].index(key) for key in keys if key != part.key))
+            if len(keys) > 1:
+                named |= np.expand_dims(_pure(margin), axis)
+            if part.first:  # a reference level has no column, and holds what the others leave
+                along = np.moveaxis(counts, axis + 1, 0)
+                along[0] = margin - along[1:].sum(axis=0)
+        if all(not part.first or term.keys - {part.key} in tables for part in coded.parts):
+            tables[term.keys] = keys, counts
+        else:
+            for axis, part in enumerate(coded.parts):  # its reference cells' counts are not known
+                np.moveaxis(named, axis, 0)[: part.first] = True
+        if not np.isinf(solution.estimates[span.start : span.stop]).any():
+            continue
+        for cell in np.argwhere(_pure(counts) & ~named):
             levels = (design.variables[expr.key].levels for expr in term.variables)
             where = " and ".join(
                 f"{expr.text} = {label_text(labels[level])}"
-                for expr, labels, level in zip(term.variables, levels, cells[cell], strict=True)
+                for expr, labels, level in zip(term.variables, levels, cell, strict=True)
                 if labels
             )
-            causes.append(f"{where} has {_outcome(model, counts[1, cell])}")
-            explained += counts[0, cell]
+            causes.append(f"{where} has {_outcome(model, counts[1, *cell])}")
+            explained += counts[0, *cell]
     return causes, explained
+
+
+def _pure(counts: Floats) -> Mask:
+    return np.asarray((counts[0] > 0) & (np.abs(counts[1]) == counts[0]))
 
 
 def _count_limits(predictor: Callable[[Block], Floats], block: Block) -> tuple[Floats, Floats]:

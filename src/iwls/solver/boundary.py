@@ -18,6 +18,10 @@ _FEASIBLE = 1e-10
 TOUCHING = 1e-8
 
 
+class NoValidMeans(IwlsError):
+    """No coefficients keep every row's mean in range."""
+
+
 def _edge_constraints(arithmetic: Arithmetic, margin: float, block: Block) -> Iterator[tuple[Floats, Floats]]:
     """Rows that may touch an edge stay on its right side. With a margin, the others keep that far from it."""
     for edge in arithmetic.edges:
@@ -44,7 +48,7 @@ def feasible_start(problem: Problem, target: Floats, metric: Covariance) -> Floa
         if found is not None and np.isfinite(problem.evaluate(found[0]).deviance):
             return found[0]
     family = problem.family
-    raise IwlsError(
+    raise NoValidMeans(
         f"No coefficients give every row a valid mean for the {family.name} family with the "
         f"{family.link.name} "
         "link. Add an intercept, check the offset, or use another link."

@@ -187,11 +187,10 @@ class Problem:
     def evaluate(self, coef: Floats, curvature: Curvature | None = None) -> Point:
         """One pass. The deviance is not finite where some mean is out of range."""
         columns = self.matrix.columns
-        ridge = 1e-8 * self.arithmetic.curvature if self.bounded else 0.0
-        if curvature == "observed" and self.family.canonical and not ridge:
+        if curvature == "observed" and self.family.canonical and not self.bounded:
             curvature = "expected"
         deviance, score, gram, pearson = self.matrix.blocks.sum(
-            partial(_evaluate, self.arithmetic, columns.expand(coef), curvature, ridge)
+            partial(_evaluate, self.arithmetic, columns.expand(coef), curvature, self.bounded)
         )
         information = None if gram is None else columns.fold_gram(gram)
         return Point(coef, float(deviance), columns.fold(score), curvature, information, pearson)
@@ -201,16 +200,27 @@ def _touching(arithmetic: Arithmetic, edge: Edge, block: Block) -> int:
     return int(arithmetic.may_touch(block, edge).sum())
 
 
+def _stiffness(arithmetic: Arithmetic, rows: Rows) -> Floats:
+    """Curvature to add, since a row that may touch an edge can have none, which leaves the step unbounded.
+
+    A row on the edge is held there by its constraint, so it can take much without slowing the others,
+    and the step's target then stays near enough to be projected accurately.
+    """
+    share = np.full(len(rows.y), 1e-8)
+    for edge in arithmetic.edges:
+        share[np.abs(rows.eta - edge.eta) < 1e-10 * arithmetic.reach] = 1e-2
+    return rows.response.weigh(share * arithmetic.curvature)
+
+
 def _evaluate(
-    arithmetic: Arithmetic, stored: Floats, curvature: Curvature | None, ridge: float, block: Block
+    arithmetic: Arithmetic, stored: Floats, curvature: Curvature | None, bounded: bool, block: Block
 ) -> tuple[Any, Floats, Gram | None, float | None]:
     rows = arithmetic.rows(block, block.eta(stored))
     gram = pearson = None
     if curvature is not None:
         weights = rows.expected if curvature == "expected" else rows.observed
         weights = np.maximum(weights, 0) if curvature == "convex" else weights
-        # A row on an edge may have no curvature at all, which would leave the step unbounded.
-        gram = block.gram(weights + block.response.weigh(np.full(len(block), ridge)) if ridge else weights)
+        gram = block.gram(weights + _stiffness(arithmetic, rows) if bounded else weights)
     if curvature == "expected" and not arithmetic.family.fixed_dispersion:
         pearson = float(block.response.total(rows.unit_pearson))
     return rows.deviance, block.tdot(rows.score), gram, pearson
