@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -54,6 +54,8 @@ class Robust(NamedTuple):
 
     label: str
     covariance: Covariance
+    options: tuple[str, Any] | None = None
+    """The kind and clusters that were asked for, to give refits the same. None once the rows are gone."""
 
 
 class Finding(NamedTuple):

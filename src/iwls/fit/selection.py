@@ -27,7 +27,7 @@ class Selection(Estimates):
         request = self._model.sample.request
         with Task("Fitting"):
             changed = update_formula(self._model.design.formula, formula, request.source.names)
-            return type(self)(announce(fit_model(*prepare(request, changed))))
+            return self._derived(fit_model(*prepare(request, changed)))
 
     @computing()
     def step(
@@ -52,7 +52,7 @@ class Selection(Estimates):
             remove: With `p`, a term leaves if its p-value is above this.
         """
         plan = plan_step(self._model, direction, criterion, lower, upper, enter, remove)
-        return self._chosen(*step(plan))
+        return self._derived(*step(plan))
 
     @computing()
     def best_subsets(
@@ -75,7 +75,9 @@ class Selection(Estimates):
         """
         from iwls.selection.subsets import best_subsets
 
-        return best_subsets(plan_subsets(self._model, criterion, lower, upper, time_limit), top, self._chosen)
+        return best_subsets(
+            plan_subsets(self._model, criterion, lower, upper, time_limit), top, self._derived
+        )
 
     @computing()
     def validate(
@@ -95,10 +97,16 @@ class Selection(Estimates):
         _ = self._model.sample  # a loaded model has no rows, and says so
         plan = self.search.plan
         assert plan is not None
-        return validate(plan, bootstrap, folds, groups, split, seed, self._chosen)
+        return validate(plan, bootstrap, folds, groups, split, seed, self._derived)
 
-    def _chosen(self, model: Model, search: Search | None = None) -> Self:
-        return type(self)(announce(model), search)
+    def _derived(self, model: Model, search: Search | None = None) -> Self:
+        """Another fit to these data, with this one's kind of covariance."""
+        model, own = announce(model), self._model.robust
+        if own is not None and own.options is not None:
+            from iwls.inference.robust import robust
+
+            model = robust(model, *own.options)
+        return type(self)(model, search)
 
     @property
     def search(self) -> Search:

@@ -5,6 +5,7 @@ badly centred column costs no more digits than it does in the fit.
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -41,7 +42,7 @@ def robust(model: Model, kind: str | None, cluster: Any) -> Model:
         _warn_of_vanished(model, root)
     if kind == "HC1":
         root = root * np.sqrt((model.nobs - (cluster is not None)) / model.df_resid)
-    return replace(model, robust=Robust(label, Covariance(np.zeros(len(root)), root)))
+    return replace(model, robust=Robust(label, Covariance(np.zeros(len(root)), root), (kind, copy(cluster))))
 
 
 def _warn_of_vanished(model: Model, root: Floats) -> None:

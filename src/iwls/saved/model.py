@@ -15,7 +15,8 @@ _KNOWN = ("llf", "null_llf", "null_deviance", "pearson")
 
 def without_rows(model: Model) -> Model:
     """The model as a file holds it: with the statistics that need rows computed, and the rows let go."""
-    return replace(model, held=None, known={name: getattr(model, name) for name in _KNOWN})
+    robust = model.robust and model.robust._replace(options=None)
+    return replace(model, held=None, robust=robust, known={name: getattr(model, name) for name in _KNOWN})
 
 
 def without_plan(search: Search | None) -> Search | None:

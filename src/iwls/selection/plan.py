@@ -97,6 +97,6 @@ def open_scope(plan: Plan) -> tuple[Scope, int]:
     if plan.model.robust is not None:
         warn(
             f"The search compares likelihoods and ignores the {plan.model.robust.label} covariance. "
-            "Call robust() again on the chosen fit."
+            "Only the chosen fit's errors use it."
         )
     return scope, dropped
