@@ -61,9 +61,10 @@ def values_of(design: Design, exprs: Sequence[Expr], piece: Piece) -> dict[str, 
     return values
 
 
-def offset_of(design: Design, piece: Piece) -> Floats | None:
+def offset_of(design: Design, piece: Piece, exprs: Sequence[Expr] | None = None) -> Floats | None:
+    """The sum of the offsets, or of some of them."""
     total = None
-    for expr in offsets(design):
+    for expr in offsets(design) if exprs is None else exprs:
         values = numbers(expr, piece, design.learned)
         _require(expr, math.isfinite(values.sum()))
         total = values if total is None else total + values
@@ -198,20 +199,35 @@ def mean_slope(link: Link, eta: Floats) -> Floats:
     return slope if math.isfinite(eta.sum()) else np.where(np.isinf(eta), 0.0, slope)
 
 
+class Lifted(NamedTuple):
+    """Offsets that a scenario makes the same in every row only lift its linear predictor."""
+
+    lifts: Floats
+    rest: list[Expr]
+    """The offsets that still differ by row."""
+
+
 class Scenarios:
     """Sums of the mean, and of its gradient in the coefficients, under each of several scenarios."""
 
     def __init__(
-        self, model: Model, link: Link, fixed: Mapping[str, Value], count: int, setting: Piece | None = None
+        self,
+        model: Model,
+        link: Link,
+        fixed: Mapping[str, Value],
+        count: int,
+        setting: Piece | None = None,
+        lifted: Lifted | None = None,
     ) -> None:
         """`setting` is given if some expression mixes its columns with others, and so differs by row."""
+        self.lifted, self.lifts = lifted, np.zeros(count) if lifted is None else lifted.lifts
         self.design, self.link, self.count, self.setting = model.design, link, count, setting
         self.terms, self.moved = move(model, fixed, count, model.sample.size)
         self.shifts = None if setting is not None else self._plain_shifts(model)
         stack = _STACK if setting is None else 1
-        batches = [slice(0, 1)] if self.shifts is not None else _batches(count, stack)
+        self.batches = [slice(0, 1)] if self.shifts is not None else _batches(count, stack)
         self.predictors = [
-            model.solution.predictor(cast(ColumnMap, self.moved.take(rows))) for rows in batches
+            model.solution.predictor(cast(ColumnMap, self.moved.take(rows))) for rows in self.batches
         ]
 
     @staticmethod
@@ -219,10 +235,16 @@ class Scenarios:
         """One scenario for each row of a table of data columns."""
         design, names = model.design, set(setting.columns)
         inside = [expr for expr in design.formula.variables if _reads(expr, names, only=True)]
-        others = [*(expr for expr in design.formula.variables if expr not in inside), *offsets(design)]
-        mixed = any(_reads(expr, names, only=False) for expr in others)
+        # On a boundary the predictor must see the whole offset, to put rows exactly on the edge.
+        set_ = [] if model.solution.edge_rows else [e for e in offsets(design) if _reads(e, names, only=True)]
+        rest = [expr for expr in offsets(design) if expr not in set_]
+        others = [*(expr for expr in design.formula.variables if expr not in inside), *rest]
+        fixed = values_of(design, inside, setting)
+        if any(_reads(expr, names, only=False) for expr in others):
+            return Scenarios(model, link, fixed, setting.size, setting)
+        lifts = offset_of(design, setting, set_)
         return Scenarios(
-            model, link, values_of(design, inside, setting), setting.size, setting if mixed else None
+            model, link, fixed, setting.size, None, None if lifts is None else Lifted(lifts, rest)
         )
 
     def _plain_shifts(self, model: Model) -> Floats | None:
@@ -231,12 +253,14 @@ class Scenarios:
         if type(self.link) not in (Log, Identity) or solution.limit or solution.aliased or solution.edge_rows:
             return None
         coef = self.moved.reduced(solution.coef)
-        shifts = coef[:, 0] - coef[0, 0]
+        shifts = coef[:, 0] - coef[0, 0] + self.lifts - self.lifts[0]
         in_range = type(self.link) is Identity or np.abs(shifts).max() < 100
         return shifts if in_range and (coef[:, 1:] == coef[0, 1:]).all() else None
 
     def sums(self, state: State, counts: Floats) -> Floats:
         """For each scenario, the total mean and then the gradient's stored sums."""
+        if self.lifted is not None:
+            state = state._replace(offset=offset_of(self.design, state.piece, self.lifted.rest))
         if self.setting is None:
             return self._sums(state, counts, range(len(self.predictors)))
         states = (State.of(self.design, held_at(state.piece, self.setting, row)) for row in range(self.count))
@@ -254,6 +278,8 @@ class Scenarios:
         sums = []
         for batch in batches:
             eta = self.predictors[batch](block)
+            if self.lifted is not None:
+                eta = eta + self.lifts[self.batches[batch], None]
             gradient = block.tdot(mean_slope(self.link, eta) * counts)
             sums.append(np.column_stack([np.dot(self.link.inverse(eta), counts), gradient]))
         return np.concatenate(sums)
