@@ -17,7 +17,7 @@ NUMBERS = CLUB[["amount", "last", "freq"]]
 
 
 @pytest.mark.filterwarnings("ignore::iwls.IwlsWarning")
-@parametrize_with_checks([GLMRegressor(), GLMRegressor(family="poisson"), GLMClassifier()])
+@parametrize_with_checks([GLMRegressor(), GLMRegressor(family="poisson", selection="step"), GLMClassifier()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

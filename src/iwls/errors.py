@@ -7,7 +7,10 @@ import inspect
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from types import ModuleType
+
+import numpy as np
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -50,6 +53,13 @@ def choose(what: str, given: object, known: Sequence[str]) -> str:
         if isinstance(given, str) and given.lower() == name.lower():
             return name
     raise IwlsError(f"Unknown {what} {given!r}. Choose from: {', '.join(known)}.")
+
+
+def flag(what: str, given: object) -> bool:
+    """The value of a switch. Anything else, such as "no" or a misplaced 0.05, would count as true."""
+    if not isinstance(given, bool | np.bool_ | Integral) or given not in (0, 1):
+        raise IwlsError(f"{what} must be True or False, not {given!r}.")
+    return bool(given)
 
 
 def optional(module: str, extra: str) -> ModuleType:

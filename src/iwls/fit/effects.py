@@ -88,10 +88,10 @@ class Effects(Estimates):
         Returns:
             The grid's columns, then `estimate std_error conf_low conf_high`.
         """
-        from iwls.inference.grid import adjusted_predictions
+        from iwls.inference.grid import adjusted_predictions, explained
 
         with Task("Adjusted predictions"):
-            return adjusted_predictions(self._model, grid, which, alpha, average)
+            return explained(adjusted_predictions(self._model, grid, which, alpha, average))
 
     @computing()
     def threshold(

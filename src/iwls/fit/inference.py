@@ -7,7 +7,7 @@ import pandas as pd
 
 from iwls.basics import Ints
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, choose, suggestion
+from iwls.errors import IwlsError, choose, flag, suggestion
 from iwls.fit.estimates import Estimates
 from iwls.inference import deviance_tests, wald
 from iwls.model import Model
@@ -49,7 +49,8 @@ class Inference(Estimates):
             alpha: One minus the intervals' level.
             method: The kind of interval, as in `conf_int`.
         """
-        scale, ends = np.exp if exponentiate else np.asarray, self.conf_int(alpha, method)
+        scale = np.exp if flag("exponentiate", exponentiate) else np.asarray
+        ends = self.conf_int(alpha, method)
         with np.errstate(over="ignore"):
             columns = {
                 "term": self._model.design.names,

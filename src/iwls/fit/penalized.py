@@ -12,7 +12,7 @@ from iwls.basics import Floats
 from iwls.design.layout import check_size
 from iwls.design.spec import Design, Roles
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, choose, suggestion
+from iwls.errors import IwlsError, choose, flag, suggestion
 from iwls.families import Family, get_family
 from iwls.fit.fit import Fit
 from iwls.fit.glm import read_request
@@ -257,10 +257,12 @@ def elastic_net(
         "Fitting the path", (DEFAULT_COUNT if levels is None else len(levels)) * (1 + (folds or 0))
     ) as task:
         request, parsed = read_request(formula, data, get_family(family, link), given)
+        if not (parsed.terms or parsed.intercept):
+            raise IwlsError(f"{parsed.text} has no coefficients to penalize. Add terms, or use iwls.glm.")
         design, sample = prepare(request._replace(method="elastic_net"), parsed)
         sample = sample._replace(request=request, problem=replace(sample.problem, method=request.method))
         problem = with_fixed_shape(sample.problem)
-        mix, cv = Mix(design, float(l1_ratio), bool(grouped)), None
+        mix, cv = Mix(design, float(l1_ratio), flag("grouped", grouped)), None
         if folds is not None:
             resampler = Resampler(design, sample, groups, seed)
             parts = resampler.folds(folds)

@@ -120,7 +120,12 @@ def _theta_score(rows: Rows, y: Floats | float) -> Floats:
 
 
 def _upper_tail(score: float, variance: float) -> dict[str, float]:
-    statistic = score / math.sqrt(variance) if variance > 0 else math.nan
+    if not variance > 0:
+        raise IwlsError(
+            "The fit leaves the counts no variation to test, as when they are all zero or it predicts "
+            "them perfectly. Check the response, or leave out terms."
+        )
+    statistic = score / math.sqrt(variance)
     return {"statistic": statistic, "p_value": math.erfc(statistic / math.sqrt(2)) / 2}
 
 

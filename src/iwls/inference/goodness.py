@@ -18,7 +18,7 @@ def bic(model: Model) -> float:
 
 def pseudo_rsquared(model: Model, kind: str) -> float:
     """The null model has its own dispersion, so that Cox-Snell is R² for least squares."""
-    kind = choose("pseudo R²", {"mcf": "mcfadden"}.get(kind, kind), PSEUDO_RSQUARED)
+    kind = choose("pseudo R²", "mcfadden" if str(kind) == "mcf" else kind, PSEUDO_RSQUARED)
     if kind == "deviance":
         return 1 - model.solution.deviance / model.null_deviance if model.null_deviance > 0 else math.nan
     if kind == "mcfadden":

@@ -10,7 +10,7 @@ import pandas as pd
 from iwls.basics import Floats
 from iwls.design.spec import Design
 from iwls.engine.parts import add
-from iwls.errors import IwlsError, choose
+from iwls.errors import IwlsError, choose, flag, warn
 from iwls.inference.predict import PREDICTION_COLUMNS, predictions
 from iwls.inference.regressors import (
     Profile,
@@ -34,7 +34,7 @@ _POINTS = 50
 
 
 def adjusted_predictions(model: Model, grid: Any, which: str, alpha: float, average: bool) -> pd.DataFrame:
-    design = model.design
+    design, average = model.design, flag("average", average)
     if isinstance(grid, pd.DataFrame):
         raise IwlsError(
             "grid takes names, or a mapping of names to values. For a table's rows use predictions()."
@@ -49,6 +49,16 @@ def adjusted_predictions(model: Model, grid: Any, which: str, alpha: float, aver
     typical = typical_values(model, {name: found[name] for name in others})
     rows = labelled(table, pd.DataFrame(typical, table.index))
     return labelled(table, predictions(model, rows, which, alpha, {}))
+
+
+def explained(table: pd.DataFrame) -> pd.DataFrame:
+    """The table, with a warning if some predictions are open."""
+    if count := int(table["estimate"].isna().sum()):
+        warn(
+            f"{count:,} of the {len(table):,} adjusted predictions are NaN: the fit leaves them open, as "
+            "with aliased coefficients or an empty cell of an interaction. Leave out the aliased terms."
+        )
+    return table
 
 
 def _span(model: Model, name: str, profile: Profile) -> Any:

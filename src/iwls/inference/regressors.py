@@ -71,10 +71,10 @@ def _used(encoder: Encoder, piece: Piece) -> Used:
 
 def regressor(name: object, known: Sequence[str]) -> str:
     """The column that a user means, which the model must read."""
-    if name not in known:
+    if not isinstance(name, str) or name not in known:
         advice = suggestion(name, known)
         raise IwlsError(f"{name!r} is not a data column among the model's regressors. {advice}")
-    return str(name)
+    return name
 
 
 def as_names(given: Any, what: str) -> list[str]:
@@ -82,7 +82,7 @@ def as_names(given: Any, what: str) -> list[str]:
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(name, str) for name in names):
         wrong = next(name for name in names if not isinstance(name, str))
-        raise IwlsError(f"{what} takes a column's name or a list of names, not {wrong!r}.")
+        raise IwlsError(f"{what} takes a name or a list of names, not {wrong!r}.")
     return list(dict.fromkeys(names))
 
 

@@ -53,7 +53,7 @@ def _stimulus(model: Model, variable: str) -> Expr:
     """The one numeric variable of the formula that is, or is computed from, the named one."""
     design = model.design
     exprs = design.formula.variables
-    named = [expr for expr in exprs if variable == expr.text or variable in columns_of(expr)]
+    named = [expr for expr in exprs if str(variable) in (expr.text, *columns_of(expr))]
     if not named:
         advice = suggestion(variable, columns_of(*exprs))
         raise IwlsError(f"{variable!r} is not among the model's regressors. {advice}")

@@ -6,9 +6,10 @@ import numpy as np
 
 from iwls.basics import Floats, Ints
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, suggestion
+from iwls.errors import IwlsError, flag, suggestion
 from iwls.fit import Fit
 from iwls.inference import wald
+from iwls.inference.regressors import as_names
 from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.canvas import Axes
@@ -62,7 +63,7 @@ def forest(
     model = model_of(fit)
     every = _columns(model, terms)
     shown = strongest(model, every, canvas.require_count("top", top))
-    ratios = ratio_name(model) is not None if exponentiate is None else exponentiate
+    ratios = ratio_name(model) is not None if exponentiate is None else flag("exponentiate", exponentiate)
     estimates, low, high = (
         row[shown] for row in (model.solution.estimates, *wald.wald_intervals(model, alpha))
     )
@@ -122,11 +123,11 @@ def _columns(model: Model, terms: str | Sequence[str] | None) -> Ints:
         raise IwlsError("The model has no coefficients to draw.")
     if terms is None:
         return np.arange(int(model.design.formula.intercept and bool(spans)), len(model.design.names))
-    labels = [terms] if isinstance(terms, str) else list(terms)
+    labels = as_names(terms, "terms")
     for label in labels or [""]:
         if label not in spans:
             raise IwlsError(f"The model has no term {label!r}. {suggestion(label, spans)}")
-    return np.array([column for label in dict.fromkeys(labels) for column in spans[label]])
+    return np.array([column for label in labels for column in spans[label]])
 
 
 def _limits(values: Floats, widest: float) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from iwls.design.block import Block
 from iwls.design.levels import as_factor, label_text
 from iwls.engine.parts import Parts
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError
+from iwls.errors import IwlsError, flag
 from iwls.fit import Fit
 from iwls.formula import columns_of
 from iwls.inference import regressors, scenarios
@@ -63,7 +63,7 @@ def effect(
         alpha: Bands have level 1 - `alpha`.
         ax: The axes to draw on; by default those of a new figure.
     """
-    model = model_of(fit)
+    model, observed, average = model_of(fit), flag("observed", observed), flag("average", average)
     known = columns_of(*model.design.formula.variables)
     names = [regressors.regressor(name, known) for name in ([variable] if by is None else [variable, by])]
     if by == variable:
@@ -74,7 +74,7 @@ def effect(
         partial(_as_levels, discrete)
     )
     most = [_MOST_LEVELS if discrete[0] else canvas.require_count("bins", bins)]
-    most += [len(canvas.STYLES) if flag else 3 for flag in discrete[1:]]
+    most += [len(canvas.STYLES) if levels else 3 for levels in discrete[1:]]
     found = binned(points, most, names)
     axes = [
         _axis(model, profiles[name], points, found, names, position) for position, name in enumerate(names)

@@ -12,6 +12,7 @@ from iwls.basics import Floats
 from iwls.errors import IwlsError, choose
 from iwls.formula import Name, resolve_column
 from iwls.inference.predict import array_name
+from iwls.inference.regressors import as_names
 from iwls.links import LINKS
 from iwls.model import Model
 from iwls.sql.expressions import Translator
@@ -26,7 +27,7 @@ def to_sql(model: Model, dialect: str | None, which: str, dates: str | Sequence[
     """See `Fit.to_sql`."""
     if dialect is not None:
         known = sorted(member.value for member in Dialects if member.value)
-        dialect = choose("dialect", "postgres" if dialect == "postgresql" else dialect, known)
+        dialect = choose("dialect", "postgres" if str(dialect) == "postgresql" else dialect, known)
     linear = choose("value of which", which, ("mean", "linear")) == "linear"
     design, link = model.design, model.family.link
     if not linear and type(link) is not type(LINKS.get(link.name)):
@@ -38,10 +39,7 @@ def to_sql(model: Model, dialect: str | None, which: str, dates: str | Sequence[
             raise IwlsError(
                 f"The model was fitted with an array as its {role}. For SQL, fit it with a column's name."
             )
-    dates = [
-        resolve_column(name, design.predictors, "dates")
-        for name in ([dates] if isinstance(dates, str) else dates)
-    ]
+    dates = [resolve_column(name, design.predictors, "dates") for name in as_names(dates, "dates")]
     try:
         tree = _prediction(model, Translator(design.learned, dialect == "sqlite", dates), linear)
         if next(islice(tree.dfs(), _MOST_NODES, None), None) is None:
