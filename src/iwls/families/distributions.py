@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Self
 
 import numpy as np
@@ -142,7 +142,45 @@ def _whole(values: Floats, what: str) -> Floats:
     return rounded
 
 
-class PoissonCounts(_Counts):
+class _OpenCounts(_Counts):
+    """Counts with no upper limit. While they are small, adding up their masses beats a special function."""
+
+    _TERMS = 32
+
+    @abstractmethod
+    def _recurrence(self) -> tuple[Floats, Floats | float, Floats]:
+        """P(0), and the a and b in P(k) = (a + b / k) P(k - 1)."""
+
+    def _sums(self) -> Iterator[Floats]:
+        """P(count <= k) for k from 0, in one array that is overwritten."""
+        mass, a, b = self._recurrence()
+        total = mass.copy()
+        for count in range(1, self._TERMS + 1):
+            yield total
+            mass *= a + b * (1 / count)
+            total += mass
+
+    def _tail(self, y: Floats, upper: bool) -> Floats:
+        counts, found = np.floor(y * self.weights + _WHOLE), np.zeros(len(self.mean))
+        small = (counts < self._TERMS) & (self.mean * self.weights < self._TERMS) & (not upper)
+        if small.any():
+            for count, total in zip(range(int(counts[small].max()) + 1), self._sums(), strict=False):
+                found += total * (counts == count)
+        found[~small] = _Counts._tail(self._take(~small), y[~small], upper)
+        return np.minimum(found, 1)
+
+    def quantile(self, level: Floats) -> Floats:
+        counts, small = np.zeros(len(level)), (self.mean * self.weights < self._TERMS) & (level < 1 - 1e-10)
+        for total in self._sums():
+            if not (short := (total < level) & small).any():
+                break
+            counts += short
+        found, rest = counts / self.weights, ~small | (counts == self._TERMS)
+        found[rest] = _Counts.quantile(self._take(rest), level[rest])
+        return found
+
+
+class PoissonCounts(_OpenCounts):
     """The average of `weights` Poisson counts."""
 
     def __init__(self, mean: Floats, weights: Floats) -> None:
@@ -151,8 +189,12 @@ class PoissonCounts(_Counts):
     def _count_tail(self, counts: Floats, upper: bool) -> Floats:
         return _gamma_tail(counts + 1, self.mean * self.weights, not upper)
 
+    def _recurrence(self) -> tuple[Floats, float, Floats]:
+        rate = self.mean * self.weights
+        return np.exp(-rate), 0.0, rate
 
-class NegativeBinomialCounts(_Counts):
+
+class NegativeBinomialCounts(_OpenCounts):
     """The average of `weights` negative binomial counts."""
 
     def __init__(self, mean: Floats, weights: Floats, theta: float) -> None:
@@ -164,6 +206,10 @@ class NegativeBinomialCounts(_Counts):
         if upper:
             return np.asarray(special.betainc(counts + 1, size, self.mean / total))
         return np.asarray(special.betainc(size, counts + 1, self.theta / total))
+
+    def _recurrence(self) -> tuple[Floats, Floats, Floats]:
+        size, share = self.theta * self.weights, self.mean / (self.theta + self.mean)
+        return np.exp(-size * np.log1p(self.mean / self.theta)), share, (size - 1) * share
 
 
 class BinomialShares(_Counts):
@@ -188,24 +234,43 @@ class _Amounts(_Searched):
         self.relative = spread * mean ** (power - 2)
         """The squared coefficient of variation."""
 
+    def _decay(self, logs: Floats) -> Floats:
+        """Half the scaled deviance."""
+        excess = self.power - 2
+        return (np.expm1(logs) + np.expm1(-excess * logs) / excess) / ((excess + 1) * self.relative)
+
+    def _log_scale_density(self, logs: Floats) -> Floats:
+        """The density of s = log(y / mean)."""
+        return np.exp(logs + peak_density(self.power, np.exp(logs), self.relative) - self._decay(logs))
+
     def quantile(self, level: Floats) -> Floats:
-        from scipy.optimize.elementwise import bracket_root, find_root
-
+        """Start from the Gamma with the positive amounts' mean and variance."""
         found = np.zeros(len(level))
-        rows = np.flatnonzero(self.cdf(found) < level)
-
-        def excess(logs: Floats, which: Floats) -> Floats:
-            chosen = which.astype(np.intp)
-            lower = self._take(chosen).cdf(self.mean[chosen] * np.exp(logs))
-            return np.asarray(special.ndtri(np.clip(lower, 1e-300, 1 - 1e-16)) - special.ndtri(level[chosen]))
-
-        if len(rows):
-            width = np.sqrt(np.log1p(self.relative[rows]))
-            guess = width * (special.ndtri(level[rows]) - width / 2)
-            bracket = bracket_root(excess, guess - width / 2, guess + width / 4, args=(rows,)).bracket
-            logs = find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-10, "fatol": 1e-10}).x
-            found[rows] = self.mean[rows] * np.exp(logs)
+        zero = self.cdf(found)
+        rows = np.flatnonzero(zero < level)
+        part, positive = self._take(rows), 1 - zero[rows]
+        shape = 1 / np.maximum(part.relative * positive - zero[rows], 1e-3 * np.minimum(part.relative, 1))
+        guess = GammaAmounts(1 / positive, shape).quantile((level - zero)[rows] / positive)
+        found[rows] = part.mean * np.exp(part._solve(np.log(np.clip(guess, 1e-30, 1e30)), level[rows]))
         return found
+
+    def _solve(self, logs: Floats, level: Floats) -> Floats:
+        """Newton steps in s for the level's normal score, kept within a bracket."""
+        low, high = np.full(len(logs), -700.0), np.full(len(logs), 700.0)
+        rows, target, moved = np.arange(len(logs)), special.ndtri(level), np.full(len(logs), np.inf)
+        while len(rows):
+            part, at = self._take(rows), logs[rows]
+            score = special.ndtri(np.clip(part.cdf(part.mean * np.exp(at)), 1e-300, 1 - 1e-16))
+            short = target[rows] - score
+            low[rows], high[rows] = np.where(short > 0, [at, high[rows]], [low[rows], at])
+            step = short * np.exp(-score * score / 2) / (np.sqrt(2 * np.pi) * part._log_scale_density(at))
+            close = np.maximum(np.abs(short), np.abs(step)) < 1e-6
+            useful = (low[rows] < at + step) & (at + step < high[rows]) & (np.abs(step) < moved[rows] / 2)
+            step = np.where(close | useful, step, (low[rows] + high[rows]) / 2 - at)
+            step = np.clip(step, -1 - np.abs(at), 1 + np.abs(at))
+            logs[rows], moved[rows] = at + step, np.abs(step)
+            rows = rows[~close & (high[rows] - low[rows] > 1e-11)]
+        return logs
 
 
 class InverseGaussianAmounts(_Amounts):
@@ -276,11 +341,6 @@ class CompoundAmounts(_Amounts):
 class StableAmounts(_Amounts):
     """The Tweedie with a power above 2. Its tails are integrals of the density over s = log(y / mean)."""
 
-    def _decay(self, logs: Floats) -> Floats:
-        """Half the scaled deviance."""
-        excess = self.power - 2
-        return (np.expm1(logs) + np.expm1(-excess * logs) / excess) / ((excess + 1) * self.relative)
-
     def _end(self, start: Floats, side: int) -> Floats:
         """Where, on this side of the start and the mean, the density has become negligible."""
         inner = side * np.maximum(side * start, 0)
@@ -295,8 +355,5 @@ class StableAmounts(_Amounts):
         near = side * np.maximum(side * start, side * self._end(total, -side))
         span = self._end(start, side) - near
         for node, weight in zip(*special.roots_sh_legendre(64), strict=True):
-            logs = near + node * span
-            total += weight * np.exp(
-                logs + peak_density(self.power, np.exp(logs), self.relative) - self._decay(logs)
-            )
+            total += weight * self._log_scale_density(near + node * span)
         return np.minimum(total * np.abs(span), 1)
