@@ -7,6 +7,7 @@ import polars as pl
 import pyreadstat
 import pytest
 
+import iwls
 from iwls.data.files import read
 from iwls.data.frames import to_column
 from iwls.errors import IwlsError, IwlsWarning
@@ -114,3 +115,14 @@ def test_a_missing_file_gets_a_suggestion(tmp_path):
     (tmp_path / "claims.csv").touch()
     with pytest.raises(IwlsError, match=r"no such file\. Did you mean 'claims\.csv'"):
         read(tmp_path / "claim.csv")
+
+
+def test_error_cells_are_stray_words(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
+    for row in [["y", "ratio", "found"], [1, "#DIV/0!", "#N/A"], *([n % 3, n / 8, n / 8] for n in range(20))]:
+        book.active.append(row)
+    book.save(path)
+    with pytest.raises(IwlsError, match=r"'ratio'.*#DIV/0!"):
+        iwls.glm("y ~ ratio", path)
+    assert iwls.glm("y ~ found", path).nobs == 20
+    assert read(path, na="#DIV/0!")["ratio"].isna().tolist() == [True] + [False] * 20

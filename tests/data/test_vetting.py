@@ -1,5 +1,6 @@
 import pytest
 
+import iwls
 from iwls.data.vetting import vet_labels
 from iwls.errors import IwlsError, IwlsWarning
 
@@ -78,3 +79,8 @@ def test_doubtful_labels_are_reported(labels, message):
 def test_a_totals_row_is_refused():
     with pytest.raises(IwlsError, match="totals row"):
         vet_labels("x", {"a": 4, "b": 4, "Grand Total": 1}, False)
+
+
+def test_an_error_cell_among_labels_is_reported():
+    with pytest.warns(iwls.IwlsWarning, match="#REF!"):
+        iwls.glm("y ~ g", {"y": [1, 2, 4, 3, 5], "g": ["a", "a", "b", "b", "#REF!"]})

@@ -10,6 +10,7 @@ from iwls.errors import IwlsError, listing, warn
 
 _DIGIT = re.compile(r"\d")
 _LOOKS_MISSING = frozenset(MISSING) - {"na", "nat", "missing", "(missing)", "-", "--"}
+_CELL_ERRORS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 _FEW = 12
 """Up to this many distinct numbers can plausibly be the groups of a design."""
 
@@ -145,7 +146,7 @@ def _check_twins(name: str, counts: Mapping[str, int]) -> None:
 
 def _check_missing(name: str, counts: Mapping[str, int]) -> None:
     for label in counts:
-        if label.strip().lower() in _LOOKS_MISSING:
+        if (text := label.strip().lower()) in _LOOKS_MISSING or text in _CELL_ERRORS:
             warn(
                 f"Column {name!r} has the label {label!r}, which is fitted as a level. If it means missing, "
                 f"make it so, in a file with na= (--na); to keep it, write {_as_factor(name)}."

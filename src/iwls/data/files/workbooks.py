@@ -28,7 +28,8 @@ def read_workbook(path: Path, options: Options) -> pa.Table:
     at, names = found[name]
     if not names:
         raise IwlsError(f"its sheet {name!r} is empty.")
-    rows = sheets[name].to_python(skip_empty_area=False)
+    # An error such as #DIV/0! is a stray word, as it would be in the sheet saved as CSV.
+    rows = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)
     # A label merged down several rows belongs to each of them.
     for (top, left), (bottom, _) in sheets[name].merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1] if top > at and left < len(names) else ():
@@ -47,8 +48,8 @@ def _header(sheet: Any, hints: Sequence[str]) -> tuple[int, list[str]]:
 
 
 def _column(values: Sequence[Any], decimal: str) -> Any:
-    others = {value for value in values if type(value) not in (float, int)}
-    are_missing = all(isinstance(value, str) and value.strip().lower() in MISSING for value in others)
+    others = {_text(value, decimal) for value in values if type(value) not in (float, int)}
+    are_missing = all(text.strip().lower() in MISSING for text in others)
     numbers = [value if type(value) in (float, int) else None for value in values]
     # Whole numbers go by way of text, which settles their type as in any other file.
     if are_missing and any(number % 1 for number in numbers if number):
@@ -59,4 +60,4 @@ def _column(values: Sequence[Any], decimal: str) -> Any:
 def _text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal)
-    return str(value).upper() if isinstance(value, bool) else str(value)
+    return str(value).upper() if isinstance(value, bool) else str(getattr(value, "value", value))
