@@ -44,3 +44,8 @@ def test_labels_stay_text(render, text, shown):
 @pytest.mark.parametrize("render", [text_table, html_table, markdown_table, latex_table])
 def test_no_rows(render):
     assert "name" in render(pd.DataFrame({"name": []}))
+
+
+def test_the_row_that_others_are_compared_with_has_blanks():
+    table = pd.DataFrame({"term": ["<none>", "x"], "df": [np.nan, 0], "p_value": np.nan})
+    assert [line.split() for line in text_table(table).splitlines()[1:]] == [["<none>"], ["x", "0", "NA"]]

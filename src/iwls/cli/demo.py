@@ -13,7 +13,7 @@ from iwls.fit import glm
 _FORMULA = "child ~ gender * (amount + first + last + freq)"
 
 
-@click.command()
+@click.command(short_help="Run the textbook workflow on simulated data.")
 def demo() -> None:
     """Run the textbook workflow on a simulated book club."""
     from iwls.datasets import book_club

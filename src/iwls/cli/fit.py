@@ -25,7 +25,7 @@ from iwls.formula import mentioned_names, resolve_column
 Options = Mapping[str, Any]
 
 
-@click.command()
+@click.command(short_help="Fit a formula to a file; select, test and report.")
 @click.argument("file")
 @click.argument("formula")
 @fit_options

@@ -14,7 +14,7 @@ from iwls.fit import Fit
 from iwls.inference.predict import PREDICTION_COLUMNS, array_name
 
 
-@click.command()
+@click.command(short_help="Score the rows of a file with a saved model.")
 @click.argument("model")
 @click.argument("file")
 @click.option("-o", "--output", metavar="OUT", help="A .csv, .tsv or .parquet file. Default: CSV on stdout.")

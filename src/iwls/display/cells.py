@@ -32,6 +32,11 @@ def number(value: float, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
+def statistic(value: float) -> str:
+    """A deviance or criterion: two decimals, as searches show them, or more digits if it is small."""
+    return f"{value:.2f}" if 10 <= abs(value) < 1e12 else number(value, 4)
+
+
 def p_value(value: float) -> str:
     """Four decimals, or three significant digits below 0.001. Never zero."""
     if math.isnan(value):
@@ -72,18 +77,25 @@ def columns(frame: pd.DataFrame, formats: Mapping[str, Format] | None, index: bo
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels if index else 0)]
     found = [(level.name, level.tolist()) for level in levels]
     found += [(name, values.tolist()) for name, values in frame.items()]
-    return [_column("" if name is None else printable(name), values, formats or {}) for name, values in found]
+    # A row without degrees of freedom is the model that others are compared with: it lacks nothing.
+    gaps = [MISSING] * len(frame)
+    if list(frame.columns).count("df") == 1:
+        gaps = ["" if _is_missing(df) else MISSING for df in frame["df"].tolist()]
+    return [
+        _column("" if name is None else printable(name), values, formats or {}, gaps)
+        for name, values in found
+    ]
 
 
-def _column(title: str, values: list[Any], formats: Mapping[str, Format]) -> Column:
+def _column(title: str, values: list[Any], formats: Mapping[str, Format], gaps: list[str]) -> Column:
     present = [value for value in values if not _is_missing(value)]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in present)
     show = formats.get(title)
     if show is None:
         show = printable if not numeric else p_value if title == "p_value" else aligned(present)
     cells = [
-        MISSING if _is_missing(value) else format(value, show) if isinstance(show, str) else show(value)
-        for value in values
+        gap if _is_missing(value) else format(value, show) if isinstance(show, str) else show(value)
+        for value, gap in zip(values, gaps, strict=True)
     ]
     return Column(title, cells, numeric)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from iwls.design.levels import label_text
-from iwls.display.cells import number
+from iwls.display.cells import number, statistic
 from iwls.engine.threads import computing
 from iwls.fit.estimates import Estimates
 from iwls.inference import wald
@@ -50,9 +50,9 @@ class Output(Estimates):
     def _statistics(self) -> dict[str, str]:
         model = self._model
         found = {
-            "Null deviance": f"{number(self.null_deviance, 5)} on {round(model.df_null)} df",
-            "Residual deviance": f"{number(self.deviance, 5)} on {self.df_resid} df",
-            "Pearson chi-square": number(self.pearson_chi2, 5),
+            "Null deviance": f"{statistic(self.null_deviance)} on {round(model.df_null)} df",
+            "Residual deviance": f"{statistic(self.deviance)} on {self.df_resid} df",
+            "Pearson chi-square": statistic(self.pearson_chi2),
             "Dispersion": "1 (fixed)"
             if model.family.fixed_dispersion
             else f"{number(self.scale)} (estimated)",
@@ -60,9 +60,9 @@ class Output(Estimates):
         if not model.family.has_likelihood:
             return found | {"Pseudo R2 (deviance)": number(self.pseudo_rsquared("deviance"), 4)}
         return found | {
-            "Log-likelihood": number(self.llf, 5),
-            "AIC": number(self.aic, 7),
-            "BIC": number(self.bic, 7),
+            "Log-likelihood": statistic(self.llf),
+            "AIC": statistic(self.aic),
+            "BIC": statistic(self.bic),
             "Pseudo R2 (Cox-Snell)": number(self.pseudo_rsquared("cs"), 4),
         }
 
