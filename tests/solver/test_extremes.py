@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import iwls
-from iwls.families import NegativeBinomial
+from iwls.families import NegativeBinomial, Tweedie
 
 pytestmark = pytest.mark.filterwarnings("ignore::iwls.IwlsWarning")
 
@@ -57,3 +57,30 @@ def test_identifiers_are_refused_by_their_count_and_numbers_by_their_stray_word(
     assert iwls.glm("y ~ . - id", data).nobs == 50_001
     with pytest.raises(iwls.IwlsError, match="but also 'refused'"):
         iwls.glm("y ~ id", data.assign(id=[*map(str, range(50_000)), "refused"]))
+
+
+def test_a_zero_whose_mean_underflows_adds_nothing_to_a_tweedie_fit():
+    random = np.random.default_rng(0)
+    x = random.normal(size=40)
+    data = pd.DataFrame({"x": x, "y": random.gamma(2, np.exp(x))})
+    far = pd.concat([data, pd.DataFrame({"x": [-999_999.0], "y": [0.0]})], ignore_index=True)
+    fits = [iwls.glm("y ~ x", rows, Tweedie(power=1.7)) for rows in (data, far)]
+    np.testing.assert_allclose(fits[1].params, fits[0].params, rtol=1e-7)
+
+
+@pytest.mark.parametrize("gap", [1e-5, 1e-6, 1e-7, 1e-8])
+def test_errors_near_separation_are_those_at_the_estimates(gap):
+    x = np.r_[-np.arange(19.0, -1, -1) / 10, gap, np.arange(1.0, 20) / 10]
+    fit = iwls.glm("y ~ x", {"x": x, "y": np.r_[np.zeros(19), 1, 0, np.ones(19)]}, "binomial")
+    rows = np.column_stack([np.ones(40), x])
+    weights = 0.25 / np.cosh(rows @ fit.params.to_numpy() / 2) ** 2
+    np.testing.assert_allclose(fit.bse**2, np.linalg.inv(rows.T * weights @ rows).diagonal(), rtol=1e-7)
+
+
+def test_a_candidates_deviance_is_exact_when_theta_is_estimated():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.random((200, 3)), columns=list("xzu"))
+    data["y"] = random.negative_binomial(2, 1 / (2 + 3 * data.x + data.z))
+    fit = iwls.glm("y ~ x + z + u", data, "negative_binomial", link="sqrt")
+    refits = [fit.update(f". ~ . - {term}").deviance for term in "xzu"]
+    np.testing.assert_allclose(fit.drop1().deviance[list("xzu")], refits, rtol=3e-7)

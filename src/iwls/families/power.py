@@ -67,7 +67,10 @@ class _PowerLogRows(Rows):
 
     @lazy
     def _pull(self) -> Floats:
-        return self.response.weigh(self.y) * np.exp((1 - self.family.power) * self.eta)
+        exponent = (1 - self.family.power) * self.eta
+        if self.family.power < 2:  # a zero pulls with nothing, however far its mean has fallen
+            exponent *= self.y > 0
+        return self.response.weigh(self.y) * np.exp(exponent)
 
     @lazy
     def expected(self) -> Floats:

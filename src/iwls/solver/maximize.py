@@ -142,6 +142,13 @@ class _Climb:
             or (inner.information.diagonal < 1e-8 * first).any()
         )
 
+    def _reweighs(self, step: Step) -> bool:
+        """Whether the last step, for all its tiny gain, moves rows of tiny weight enough to change errors."""
+        first = self.first_diagonal
+        if first is None or len(first) != len(step.direction) or self.problem.family.linear:
+            return False
+        return bool(first @ step.direction**2 > 1e3 * step.gain + 1e-14 * self.typical_weight)
+
     def _mend(self, inner: QuasiNewton | Constrained, point: Point) -> Floats:
         """Get past an information matrix that extreme working weights have made singular."""
         assert inner.information is not None and inner.inverse is not None
@@ -176,7 +183,7 @@ class _Climb:
                 solution, edge_rows=count, edge_width=TOUCHING * problem.arithmetic.reach, pearson=pearson
             )
             return replace(solution, covariance=matrix.lift_covariance(covariance))
-        if inner.final is None:
+        if inner.final is None or self._reweighs(step):
             inner.propose(problem.evaluate(coef, "expected"))
         assert inner.final is not None and inner.inverse is not None
         covariance = matrix.lift_covariance(inner.inverse.covariance)

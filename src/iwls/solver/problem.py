@@ -85,6 +85,14 @@ class Arithmetic:
             math.isinf(e) and math.isfinite(m) for e, m in zip(ends, limits, strict=True)
         )
 
+    @lazy
+    def concave(self) -> bool:
+        """Whether rows far from their mean keep a positive curvature, so that a flat place is the maximum."""
+        if self.family.canonical:
+            return True
+        means = np.array([0.02, 0.98]) if self.family.proportion else self.center * np.array([0.02, 50])
+        return bool((self.family.at(Response(means[::-1]), self.family.link.link(means)).observed >= 0).all())
+
     def rows(self, block: Block, eta: Floats) -> Rows:
         """The family at `eta`, which is overwritten: rows that count nowhere, or lie outside the range."""
         if block.idle is not None:

@@ -36,7 +36,8 @@ def solve_with_theta(problem: Problem, start: Floats | None, precise: bool, max_
         theta = squares / excess if excess > 0 else math.inf
     else:
         solution = at(theta, start, False)
-    iterations, tolerance, change = solution.iterations, 1e-9 if precise else 1e-5, math.inf
+    # The likelihood is flat in theta at its maximum, but the deviance is not.
+    iterations, tolerance, change = solution.iterations, 1e-9 if precise else 2e-7, math.inf
     for _ in range(_ROUNDS):
         if math.isinf(theta):
             return replace(at(theta, solution.coef, precise), iterations=iterations)
