@@ -24,7 +24,8 @@ from iwls.design.values import as_column, as_numbers
 from iwls.errors import IwlsError
 from iwls.formula import Call, Expr, Formula, Name, columns_of
 from iwls.inference.regressors import held_at
-from iwls.links import Identity, Link, Log
+from iwls.inference.shifts import share
+from iwls.links import Link
 from iwls.model import Model
 from iwls.solver.algebra import Covariance
 
@@ -126,7 +127,7 @@ class Moved:
     layout: Layout
     width: int
 
-    def take(self, scenarios: slice) -> "Moved":
+    def take(self, scenarios: slice | Ints) -> "Moved":
         return replace(self, sources=self.sources[scenarios], factors=self.factors[scenarios])
 
     def reduced(self, coef: Floats) -> Floats:
@@ -220,14 +221,15 @@ class Scenarios:
         lifted: Lifted | None = None,
     ) -> None:
         """`setting` is given if some expression mixes its columns with others, and so differs by row."""
-        self.lifted, self.lifts = lifted, np.zeros(count) if lifted is None else lifted.lifts
+        self.lifted, lifts = lifted, np.zeros(count) if lifted is None else lifted.lifts
         self.design, self.link, self.count, self.setting = model.design, link, count, setting
         self.terms, self.moved = move(model, fixed, count, model.sample.size)
-        self.shifts = None if setting is not None else self._plain_shifts(model)
-        stack = _STACK if setting is None else 1
-        self.batches = [slice(0, 1)] if self.shifts is not None else _batches(count, stack)
+        self.shared = share(model.solution, link if setting is None else None, self.moved.reduced, lifts)
+        self.stack = min(len(self.shared.scenarios), _STACK) if setting is None else 1
+        self.batches = _batches(len(self.shared.scenarios), self.stack)
         self.predictors = [
-            model.solution.predictor(cast(ColumnMap, self.moved.take(rows))) for rows in self.batches
+            model.solution.predictor(cast(ColumnMap, self.moved.take(self.shared.scenarios[rows])))
+            for rows in self.batches
         ]
 
     @staticmethod
@@ -247,18 +249,8 @@ class Scenarios:
             model, link, fixed, setting.size, None, None if lifts is None else Lifted(lifts, rest)
         )
 
-    def _plain_shifts(self, model: Model) -> Floats | None:
-        """What each scenario adds to the first one's linear predictor, if one pass then serves all."""
-        solution = model.solution
-        if type(self.link) not in (Log, Identity) or solution.limit or solution.aliased or solution.edge_rows:
-            return None
-        coef = self.moved.reduced(solution.coef)
-        shifts = coef[:, 0] - coef[0, 0] + self.lifts - self.lifts[0]
-        in_range = type(self.link) is Identity or np.abs(shifts).max() < 100
-        return shifts if in_range and (coef[:, 1:] == coef[0, 1:]).all() else None
-
     def sums(self, state: State, counts: Floats) -> Floats:
-        """For each scenario, the total mean and then the gradient's stored sums."""
+        """For each of the shared evaluations, the total mean and then the gradient's stored sums."""
         if self.lifted is not None:
             state = state._replace(offset=offset_of(self.design, state.piece, self.lifted.rest))
         if self.setting is None:
@@ -269,27 +261,21 @@ class Scenarios:
     def _sums(self, state: State, counts: Floats, batches: Sequence[int]) -> Floats:
         block = self.terms.block(state.values, state.piece.size, state.offset)
         block = replace(block, rows=range(len(block)))
-        stacked = 1 if self.shifts is not None or self.setting is not None else min(self.count, _STACK)
         return np.asarray(
-            sum(self._part_sums(part, counts[part.positions], batches) for part in block.split(stacked))
+            sum(self._part_sums(part, counts[part.positions], batches) for part in block.split(self.stack))
         )
 
     def _part_sums(self, block: Block, counts: Floats, batches: Sequence[int]) -> Floats:
         sums = []
         for batch in batches:
-            eta = self.predictors[batch](block)
-            if self.lifted is not None:
-                eta = eta + self.lifts[self.batches[batch], None]
+            eta = self.predictors[batch](block) + self.shared.lifts[self.batches[batch], None]
             gradient = block.tdot(mean_slope(self.link, eta) * counts)
             sums.append(np.column_stack([np.dot(self.link.inverse(eta), counts), gradient]))
         return np.concatenate(sums)
 
     def averages(self, means: Floats, covariance: Covariance, contrast: bool) -> tuple[Floats, Floats]:
         """Estimates and errors from `sums` over the count of rows; as contrasts, less the first one."""
-        if self.shifts is not None and type(self.link) is Log:
-            means = means * np.exp(self.shifts)[:, None]
-        elif self.shifts is not None:
-            means = means + np.outer(self.shifts, np.arange(means.shape[1]) == 0)
+        means = self.shared.spread(means)
         base = self.moved.take(slice(0, 1)).fold(means[:1, 1:]) if contrast else 0.0
         gradients = (self.moved.take(rows).fold(means[rows, 1:]) - base for rows in _batches(self.count, 256))
         errors = np.concatenate([delta_errors(covariance, gradient) for gradient in gradients])
