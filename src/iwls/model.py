@@ -27,6 +27,7 @@ from iwls.solver.algebra import Covariance
 from iwls.solver.problem import Problem
 from iwls.solver.solution import Solution
 from iwls.solver.solve import solve
+from iwls.solver.standardize import intercept_only
 
 
 class Request(NamedTuple):
@@ -209,10 +210,12 @@ class Model:
         """That of the intercept, if there is one, and the offset; with this model's theta or power."""
         if self.held is None:
             return self.known["null_deviance"]
-        problem = self.problem.with_columns(np.arange(int(self.design.formula.intercept)))
         if not self.design.formula.intercept:
-            return problem.evaluate(np.empty(0)).deviance
-        return solve(problem, precise=False).deviance
+            return self.problem.with_columns(np.arange(0)).evaluate(np.empty(0)).deviance
+        problem = intercept_only(self.problem)
+        # Without an offset the mean response is the solution, which one pass confirms.
+        start = None if problem.totals.weighted_offset else np.array([problem.arithmetic.eta_center])
+        return solve(problem, start, precise=False).deviance
 
     def _total(self, function: Callable[[Block], float]) -> float:
         return float(self.problem.matrix.source.sum(function))
