@@ -64,6 +64,9 @@ class _OnWorkers(Remembering):
     def __init__(self, client: Any, source: Source) -> None:
         self._client, self._source, self.names = client, source, source.names
 
+    def holds_dates(self, name: str) -> bool:
+        return self._source.holds_dates(name)
+
     def read(self, names: Sequence[str]) -> Parts[Piece]:
         from iwls.engine.cluster import Bundle, OnCluster
 

@@ -82,6 +82,10 @@ class Source(ABC):
     def pieces(self, names: Sequence[str]) -> Parts[Piece]:
         """The named columns, as at least one piece."""
 
+    def holds_dates(self, name: str) -> bool:
+        """Whether a column's numbers are days since 1970, and so are best shown as dates."""
+        return False
+
     def with_column(self, name: str, values: Any) -> "Source":
         """This source with one more column, such as weights, which is left out of `names`."""
         raise IwlsError(f"{name.rstrip('=')} must be a column's name when the data are not in memory.")

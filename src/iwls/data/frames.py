@@ -72,6 +72,16 @@ def to_column(name: str, values: Any) -> Column:
     return _from_objects(name, np.fromiter(values, object, len(values)))
 
 
+def is_date_type(dtype: Any) -> bool:
+    """Whether a NumPy, pandas, polars or Arrow type is one of dates, with or without times."""
+    return str(dtype).lower().startswith(("date", "timestamp", "period"))
+
+
+def to_dates(days: Any) -> "pd.DatetimeIndex":
+    """The moments that became these numbers, to the second."""
+    return pd.DatetimeIndex(np.round(np.asarray(days, float) * 86_400).astype("M8[s]"))
+
+
 def _from_numpy(name: str, values: Any) -> Column:
     if values.ndim != 1:
         if values.shape[1:] != (1,):
@@ -156,6 +166,8 @@ def _from_arrow(name: str, values: Any) -> Column:
 
 def _from_dictionary(values: Any, kind: Any) -> Factor:
     if isinstance(values, pa.ChunkedArray):
+        if not values.num_chunks:  # which older versions of Arrow cannot combine
+            return Factor(np.empty(0, np.int8), (), kind)
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     codes, labels = _arrow_codes(values.indices), values.dictionary.to_pylist()
     if kind == "text":

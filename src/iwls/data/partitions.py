@@ -21,7 +21,7 @@ from iwls.data.columns import Factor, Piece, Remembering, Values, labelled
 from iwls.data.files.access import opened
 from iwls.data.files.options import Options
 from iwls.data.files.parquet import ParquetFiles
-from iwls.data.frames import frame_values, position_of, to_column
+from iwls.data.frames import frame_values, is_date_type, position_of, to_column
 from iwls.engine import cluster
 from iwls.engine.cluster import Bundle, OnCluster
 from iwls.engine.parts import Parts
@@ -45,6 +45,9 @@ class Partitions(Remembering):
 
     def __init__(self, frame: Any) -> None:
         self._frame, self.names = frame.copy(), tuple(map(str, frame.columns))
+
+    def holds_dates(self, name: str) -> bool:
+        return is_date_type(self._frame.dtypes.iloc[position_of(name, self.names)])
 
     def read(self, names: Sequence[str]) -> Parts[Piece]:
         """A piece for each partition."""

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from iwls.data.columns import Piece, Remembering, fits_in_memory, piece_rows
-from iwls.data.frames import position_of, to_column
+from iwls.data.frames import is_date_type, position_of, to_column
 from iwls.data.table import Table
 from iwls.engine.parts import Parts
 from iwls.engine.stream import Stream
@@ -23,6 +23,9 @@ class Query(Remembering):
             self.names = tuple(query.collect_schema().names())
             self.size = int(query.select(pl.len()).collect(engine="streaming").item())
         self.lazy = not fits_in_memory(8 * self.size * len(self.names))
+
+    def holds_dates(self, name: str) -> bool:
+        return is_date_type(self._query.collect_schema()[name])
 
     def read(self, names: Sequence[str]) -> Parts[Piece]:
         chosen = [pl.nth(position_of(name, self.names)) for name in names]

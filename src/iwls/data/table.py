@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from iwls.basics import Ints
 from iwls.data.columns import Column, Factor, Piece, Source
-from iwls.data.frames import frame_names, frame_values, is_instance, position_of, to_column
+from iwls.data.frames import frame_names, frame_values, is_date_type, is_instance, position_of, to_column
 from iwls.engine.parts import InMemory
 from iwls.errors import IwlsError
 
@@ -72,6 +72,11 @@ class Table(Source):
         if isinstance(values, pd.Series) and self._index is not None and not values.index.equals(self._index):
             values = _aligned(name, values, self._index)
         return np.array(values) if isinstance(values, pd.DataFrame) else _snapshot(values)
+
+    def holds_dates(self, name: str) -> bool:
+        values = self._values(name)
+        dtype = getattr(values, "dtype", getattr(values, "type", "object"))
+        return is_date_type(pd.api.types.infer_dtype(values) if str(dtype) == "object" else dtype)
 
     def labels(self, positions: Ints) -> "pd.Index[int]":
         return super().labels(positions) if self._index is None else self._index.take(positions)

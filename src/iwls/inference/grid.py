@@ -24,6 +24,7 @@ from iwls.inference.regressors import (
     typical_values,
     usable,
     used_rows,
+    with_dates,
 )
 from iwls.inference.scenarios import Scenarios, State
 from iwls.inference.wald import cutoff
@@ -44,11 +45,12 @@ def adjusted_predictions(model: Model, grid: Any, which: str, alpha: float, aver
     others = [] if average else [name for name in design.predictors if name not in given]
     found = profiles(model, [*unset, *others])
     table = settings(design, given | {name: _span(model, name, found[name]) for name in unset}, "grid")
+    shown = with_dates(model, table, unset)
     if average:
-        return labelled(table, _averaged(model, table, which, alpha))
+        return labelled(shown, _averaged(model, table, which, alpha))
     typical = typical_values(model, {name: found[name] for name in others})
     rows = labelled(table, pd.DataFrame(typical, table.index))
-    return labelled(table, predictions(model, rows, which, alpha, {}))
+    return labelled(shown, predictions(model, rows, which, alpha, {}))
 
 
 def explained(table: pd.DataFrame) -> pd.DataFrame:
@@ -65,7 +67,10 @@ def _span(model: Model, name: str, profile: Profile) -> Any:
     """A discrete column's levels, or else evenly spaced values over its range."""
     if (levels := profile.levels) is not None:
         return levels
-    return usable(model, name, np.unique(np.linspace(profile.low, profile.high, _POINTS)))
+    values = np.linspace(profile.low, profile.high, _POINTS)
+    if model.sample.request.source.holds_dates(name) and profile.low % 1 == profile.high % 1 == 0:
+        values = values.round()
+    return usable(model, name, np.unique(values))
 
 
 def _averaged(model: Model, table: pd.DataFrame, which: str, alpha: float) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from iwls.inference.regressors import (
     regressor,
     settings,
     used_rows,
+    with_dates,
 )
 from iwls.inference.scenarios import Scenarios, State, Terms, delta_errors, mean_slope, offsets
 from iwls.inference.slopes import Slope
@@ -79,7 +80,7 @@ def margins(model: Model, variables: Any, by: Any, at: Any, alpha: float) -> pd.
                 numbers.append(np.array(compute.averages(total / count, covariance, contrast=True)))
             labels += [(effect.variable, contrast) for contrast in effect.contrasts]
             places += [place] * len(effect.contrasts)
-    where = pd.DataFrame([key for key, _ in cells], columns=groups)
+    where = with_dates(model, pd.DataFrame([key for key, _ in cells], columns=groups), groups)
     where = labelled(where, given.take([row for _, row in cells])).take(places)
     table = pd.DataFrame(labels, columns=["variable", "contrast"])
     table = labelled(where, pd.concat([table, _tests(model, np.hstack(numbers), reach)], axis=1))

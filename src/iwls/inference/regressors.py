@@ -12,7 +12,7 @@ import pandas as pd
 
 from iwls.basics import Floats, Ints, Mask
 from iwls.data.columns import Column, Factor, Label, Piece
-from iwls.data.frames import to_column
+from iwls.data.frames import to_column, to_dates
 from iwls.design.block import join
 from iwls.design.encode import Encoder
 from iwls.design.layout import Layout
@@ -211,6 +211,14 @@ def held_at(piece: Piece, setting: Piece, row: int) -> Piece:
     return Piece(
         {**piece.columns, **{name: column[rows] for name, column in setting.columns.items()}}, piece.size
     )
+
+
+def with_dates(model: Model, table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """The table with dates again in those of these data columns that held dates."""
+    for name in names:
+        if model.sample.request.source.holds_dates(name):
+            table = table.assign(**{name: to_dates(table[name])})
+    return table
 
 
 def labelled(keys: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

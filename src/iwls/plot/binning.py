@@ -18,7 +18,7 @@ from iwls.design.values import is_missing
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError
 from iwls.inference.chance import row_uniforms, stream_key
-from iwls.plot.canvas import number
+from iwls.plot.canvas import dates, number
 
 SAMPLE = 5000
 """With no more rows than this, bins are exact quantiles."""
@@ -80,6 +80,10 @@ class Groups(NamedTuple):
     """The least and greatest number in each bin; for a factor, the level's place."""
     levels: tuple[Label, ...] | None
     """A factor's own levels. One more group may follow, for all the rarer ones."""
+
+    def named(self, are_dates: bool) -> list[str]:
+        """The labels; for dates, where each bin starts."""
+        return dates(self.low) if are_dates and self.levels is None else self.labels
 
 
 class Binned(NamedTuple):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from iwls.basics import Floats
+from iwls.data.frames import to_dates
 from iwls.errors import IwlsError, optional
 
 if TYPE_CHECKING:
@@ -67,6 +68,20 @@ def number(value: float, digits: int = 3) -> str:
     if abs(value) < 1e12 and (value == round(value) or abs(value) >= 10 ** (digits - 1)):
         return f"{value + 0.0:,.0f}" if abs(value) >= 10_000 else f"{value + 0.0:.0f}"
     return f"{value:.{digits}g}"
+
+
+def dates(days: Any) -> list[str]:
+    """Days since 1970 as dates, with times only if they span under a week."""
+    moments = to_dates(days)
+    return list(map(str, (moments.floor("D") if np.ptp(days) >= 7 else moments).astype(str)))
+
+
+def date_axis(ax: Axes) -> None:
+    """Mark an x axis of days since 1970, which is how Matplotlib counts too, with dates."""
+    module = optional("matplotlib.dates", "plot")
+    locator = module.AutoDateLocator(minticks=3, maxticks=8)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(module.ConciseDateFormatter(locator))
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]], beside: str | None = None) -> None:

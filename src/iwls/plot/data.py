@@ -45,7 +45,7 @@ def histogram(
         weights: How much each row counts: a column's name or an array.
         ax: The axes to draw on; by default those of a new figure.
     """
-    points, names = _open(data, [column], weights)
+    points, names, dated = _open(data, [column], weights)
     found = binned(points, [canvas.require_count("bins", bins)], names)
     groups = found.groups[0]
     ax = canvas.open_axes(ax, names[0], "Rows" if weights is None else "Weighted rows")
@@ -61,6 +61,8 @@ def histogram(
         ax.locator_params(axis="x", integer=whole, min_n_ticks=1)
     else:
         starts, width = np.linspace(low, high, bins, endpoint=False, retstep=True)
+    if dated[0]:
+        canvas.date_axis(ax)
     found = binned(points, [starts], names)
     ax.bar(
         starts[np.searchsorted(starts, found.groups[0].low, "right") - 1] + width / 2,
@@ -85,7 +87,7 @@ def spine(
         weights: How much each row counts: a column's name or an array.
         ax: The axes to draw on; by default those of a new figure.
     """
-    points, names = _open(data, [by, response], weights)
+    points, names, dated = _open(data, [by, response], weights)
     first = binned(points, [_MOST_LEVELS, 100], names)
     columns = canvas.require_count("bins", bins) if first.groups[0].levels is None else _MOST_LEVELS
     classes: int | Floats = len(_SHADES)
@@ -106,12 +108,12 @@ def spine(
         )
     ]
     ax.set(xlim=(0, centers[-1] + widths[-1] / 2 + 0.004), ylim=(0, 1))
-    canvas.label_columns(ax, centers, found.groups[0].labels, span=1.1)
-    canvas.legend(ax, list(zip(bars, found.groups[1].labels, strict=True))[::-1], beside=names[1])
+    canvas.label_columns(ax, centers, found.groups[0].named(dated[0]), span=1.1)
+    canvas.legend(ax, list(zip(bars, found.groups[1].named(dated[1]), strict=True))[::-1], beside=names[1])
     return ax
 
 
-def _open(data: Any, columns: Sequence[str], weights: Any) -> tuple[Parts[Points], list[str]]:
+def _open(data: Any, columns: Sequence[str], weights: Any) -> tuple[Parts[Points], list[str], list[bool]]:
     for column in columns:
         if not isinstance(column, str):
             raise IwlsError(
@@ -122,7 +124,7 @@ def _open(data: Any, columns: Sequence[str], weights: Any) -> tuple[Parts[Points
     if weights is not None:
         source, weights = with_role(source, "weights", weights)
     pieces = source.pieces(list(dict.fromkeys(names if weights is None else [*names, weights])))
-    return pieces.map(partial(_points, names, weights)), names
+    return pieces.map(partial(_points, names, weights)), names, list(map(source.holds_dates, names))
 
 
 def _points(names: list[str], weighting: str | None, piece: Piece) -> Points:

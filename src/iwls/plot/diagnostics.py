@@ -23,7 +23,15 @@ from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.binning import Binned, Groups, Points, Top, binned, sample
 from iwls.plot.canvas import Axes
-from iwls.plot.rows import column_name, fit_points, fitted_key, model_of, observations, outcome_name
+from iwls.plot.rows import (
+    column_name,
+    fit_points,
+    fitted_key,
+    holds_dates,
+    model_of,
+    observations,
+    outcome_name,
+)
 
 _DOTS, _EXTREMES = 1200, 30
 _PER_GROUP = 15
@@ -128,6 +136,8 @@ def _against(
     if groups.levels is not None:
         x = x + np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
         canvas.label_columns(ax, groups.low, groups.labels)
+    elif by is not None and holds_dates(model, by):
+        canvas.date_axis(ax)
     elif by is None and not model.family.proportion and 0 < 10 * x.min() < x.max():
         canvas.ratio_axis(ax, x.min() / 1.1, x.max() * 1.1)
     return ax, found, x, y

@@ -20,7 +20,7 @@ from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.binning import Binned, Points, binned
 from iwls.plot.canvas import Axes
-from iwls.plot.rows import Outcomes, fit_points, has_exposure, model_of, outcome_name
+from iwls.plot.rows import Outcomes, fit_points, has_exposure, holds_dates, model_of, outcome_name
 
 _POINTS, _STEP_POINTS = 30, 120
 _MOST_LEVELS = 20
@@ -34,6 +34,13 @@ class _Axis(NamedTuple):
     discrete: bool
     total: int
     """How many levels a discrete variable has, drawn or not."""
+    dated: bool
+
+    @property
+    def labels(self) -> list[str]:
+        if self.dated:
+            return canvas.dates(self.values)
+        return [label_text(value) if self.discrete else canvas.number(value) for value in self.values]
 
 
 @computing()
@@ -113,16 +120,17 @@ def _axis(
     position: int,
 ) -> _Axis:
     name, groups = names[position], found.groups[position]
+    dated = holds_dates(model, name)
     if groups.levels is not None:
-        return _Axis(name, list(groups.levels), True, len(profile.levels or ()))
+        return _Axis(name, list(groups.levels), True, len(profile.levels or ()), dated)
     if position:
         swapped = points.map(lambda part: part._replace(keys=part.keys[1:]))
         centers = binned(swapped, [groups.low], [name]).centers
         values = [regressors.usable(model, name, np.array([center]))[0] for center in centers]
-        return _Axis(name, values, False, 0)
+        return _Axis(name, values, False, 0, dated)
     # The groups' ends add detail where a skewed variable has most of its rows.
     even = np.linspace(groups.low[0], groups.high[-1], _STEP_POINTS if _is_stepped(model, name) else _POINTS)
-    return _Axis(name, regressors.usable(model, name, np.union1d(even, groups.low)).tolist(), False, 0)
+    return _Axis(name, regressors.usable(model, name, np.union1d(even, groups.low)).tolist(), False, 0, dated)
 
 
 def _curves(model: Model, axes: list[_Axis], alpha: float, average: bool) -> Floats:
@@ -182,8 +190,10 @@ def _draw(ax: Axes, axes: list[_Axis], curves: Floats, found: Binned | None) -> 
     if found is not None:
         entries.append((ax.plot([], [], "o", color=canvas.INK, mfc="none", markersize=7)[0], "Observed"))
     if along.discrete:
-        canvas.label_columns(ax, x, [label_text(level) for level in along.values])
+        canvas.label_columns(ax, x, along.labels)
         ax.set_xlim(-0.6, len(x) - 0.4)
+    elif along.dated:
+        canvas.date_axis(ax)
     _tame_bands(ax, curves, found)
     canvas.legend(ax, entries)
 
@@ -192,7 +202,7 @@ def _curve_name(axes: list[_Axis], index: int) -> str:
     if len(axes) == 1:
         return "Model"
     by, value = axes[1], axes[1].values[index]
-    text = label_text(value) if by.discrete else canvas.number(value)
+    text = by.labels[index]
     return text if isinstance(value, str) and len(by.values) > 2 else f"{by.name} = {text}"
 
 

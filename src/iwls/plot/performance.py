@@ -13,7 +13,15 @@ from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.binning import SAMPLE, Binned, binned
 from iwls.plot.canvas import Axes
-from iwls.plot.rows import Outcomes, column_name, fit_points, has_exposure, model_of, outcome_name
+from iwls.plot.rows import (
+    Outcomes,
+    column_name,
+    fit_points,
+    has_exposure,
+    holds_dates,
+    model_of,
+    outcome_name,
+)
 
 
 class Curve(NamedTuple):
@@ -157,7 +165,7 @@ def actual_expected(fit: Fit, by: str, *, bins: int = 20, ax: "Axes | None" = No
         places, found.weights / found.weights.max() * 0.22 * (high - low), bottom=floor, color="#dfe3e7"
     )
     ax.set(yticks=ticks, ylim=(floor, high))
-    canvas.label_columns(ax, places, groups.labels)
+    canvas.label_columns(ax, places, groups.named(holds_dates(model, by)))
     canvas.legend(
         ax, [(actual, "Actual, 95% range"), (line, "Expected"), (volume, _volume(model).capitalize())]
     )

@@ -35,6 +35,10 @@ def column_name(model: Model, name: str) -> str:
     return resolve_column(name, model.sample.request.source.names, "the variable to plot")
 
 
+def holds_dates(model: Model, name: str) -> bool:
+    return model.sample.request.source.holds_dates(name)
+
+
 def fit_points(model: Model, measure: Measure, columns: Sequence[str] = ()) -> Parts[Points]:
     """The used rows' points, keyed by the fitted value or else by columns of the data."""
     matrix = model.problem.matrix

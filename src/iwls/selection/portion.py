@@ -59,6 +59,9 @@ class Portion(Source):
         self._whole, self._sieve = whole, sieve
         self.names, self.lazy = whole.names, whole.lazy
 
+    def holds_dates(self, name: str) -> bool:
+        return self._whole.holds_dates(name)
+
     def with_column(self, name: str, values: Any) -> "Portion":
         """The values are for all rows of the whole, since a user does not know which were held out."""
         return Portion(self._whole.with_column(name, values), self._sieve)

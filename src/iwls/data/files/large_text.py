@@ -18,7 +18,7 @@ from iwls.data.files.header import respellings
 from iwls.data.files.options import Options
 from iwls.data.files.totals import MENTION, find_totals, looks_like_total
 from iwls.data.files.witnesses import Typing, Witnesses, condense
-from iwls.data.frames import position_of
+from iwls.data.frames import is_date_type, position_of
 from iwls.engine.stream import Run, Stream, applied
 
 _SAMPLE_ROWS = 200
@@ -50,12 +50,16 @@ class LargeText(Remembering):
         self._positions = [at for at, label in enumerate(labels) if label in frame.columns]
         spellings = respellings(list(frame.columns), options.names)
         self.names = tuple(spellings.get(label, label) for label in frame.columns)
+        self._types = frame.dtypes.tolist()
         self._sample = [pa.array(column[:_SAMPLE_ROWS].to_pylist(), pa.string()) for column in head.columns]
         self._texts = [
             at for at, dtype in zip(self._positions, frame.dtypes, strict=True) if dtype.kind == "O"
         ]
         self._totals: dict[int, list[int]] | None = {} if every_row else None
         """The rows to leave out of each chunk, once they are known."""
+
+    def holds_dates(self, name: str) -> bool:
+        return is_date_type(self._types[position_of(name, self.names)])
 
     def read(self, names: Sequence[str]) -> Stream[Piece]:
         """A piece for each chunk."""

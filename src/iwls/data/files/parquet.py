@@ -18,7 +18,7 @@ from iwls.data.files.cells import interpret_columns
 from iwls.data.files.header import respellings
 from iwls.data.files.options import Options
 from iwls.data.files.typed import from_arrow, plain_dictionaries
-from iwls.data.frames import position_of, text_column, to_column
+from iwls.data.frames import is_date_type, position_of, text_column, to_column
 from iwls.engine.stream import Run, Stream
 from iwls.errors import IwlsError, listing
 
@@ -66,6 +66,9 @@ class ParquetFiles(Source):
         self._spellings = respellings(self._stored, options.names)
         self.names = tuple(self._spellings.get(name, name) for name in self._stored)
         self.size = sum(sum(file.groups) for file in self._files)
+
+    def holds_dates(self, name: str) -> bool:
+        return is_date_type(_schema(self._files[0]).field(self._stored[position_of(name, self.names)]).type)
 
     def frame(self) -> pd.DataFrame:
         """All rows and columns."""
