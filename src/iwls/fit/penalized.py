@@ -1,5 +1,6 @@
 """Lasso, ridge and elastic net paths."""
 
+import html
 import os
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -27,6 +28,7 @@ from iwls.solver.solution import Solution
 
 _OPTIONS = ("family", "l1_ratio", "penalties", "link", *Roles._fields, "folds", "groups", "seed", "grouped")
 _GLMNET_NAMES = {"alpha": "l1_ratio", "lambda": "penalties", "lambdas": "penalties", "nfolds": "folds"}
+_FORMATS = {"penalty": ".4g", "explained": ".4f"}
 _SHOWN_ROWS = 12
 
 
@@ -188,6 +190,17 @@ class PenalizedPath:
     def __str__(self) -> str:
         from iwls.display.tables import text_table
 
+        title, table, note = self._overview()
+        return f"{title}\n\n{text_table(table, _FORMATS)}\n{note}".rstrip()
+
+    def _repr_html_(self) -> str:
+        from iwls.display.tables import html_table
+
+        title, table, note = self._overview()
+        heading = f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(title)}</p>'
+        return f"{heading}\n{html_table(table, _FORMATS)}\n<p>{note}</p>"
+
+    def _overview(self) -> tuple[str, pd.DataFrame, str]:
         table, count = self.table, len(self.penalties)
         shown = np.isin(np.arange(count), np.linspace(0, count - 1, _SHOWN_ROWS).round())
         if self.cv is not None:
@@ -196,10 +209,8 @@ class PenalizedPath:
                 ", ".join(name for name in chosen if chosen[name] == at) for at in self.penalties
             ]
             shown |= np.isin(self.penalties, list(chosen.values()))
-        note = "" if shown.all() else f"\n{shown.sum()} of {count} penalties are shown."
-        return (
-            f"{repr(self)[1:-1]}\n\n{text_table(table[shown], {'penalty': '.4g', 'explained': '.4f'})}{note}"
-        )
+        note = "" if shown.all() else f"{shown.sum()} of {count} penalties are shown."
+        return repr(self)[1:-1], table[shown], note
 
 
 @computing()
