@@ -32,7 +32,9 @@ def dispersion_test(model: Model) -> "pd.Series[float]":
     form = quadratic_form(model.solution.covariance, matrix.layout.columns)
     score, variance = matrix.source.sum(partial(_dean_sums, model.at, form))
     test = _upper_tail(score, variance)
-    return pd.Series({"dispersion": model.pearson / model.df_resid, **test}, name="Dean's score test")
+    return pd.Series(
+        {"dispersion": model.pearson / model.df_resid, **test}, name="Dean's score test for overdispersion"
+    )
 
 
 def _against_poisson(model: Model) -> "pd.Series[float]":
