@@ -167,7 +167,7 @@ def test_a_scheduler_gives_the_same_fit(command, club):
     club.to_parquet("club.parquet", row_group_size=400)
     wanted = as_json(command, *POISSON, "--step")
     with LocalCluster(
-        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         found = as_json(
             command, "fit", "club.parquet", *POISSON[2:], "--step", "--scheduler", cluster.scheduler_address

@@ -32,7 +32,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::iwls.errors.IwlsWarning")
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as workers,
         Client(workers, set_as_default=False) as connected,
     ):
         yield connected
