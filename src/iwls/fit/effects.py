@@ -22,7 +22,7 @@ class Effects(Estimates):
                 `cluster` HC0 times G/(G - 1) for G clusters.
             cluster: A column's name or, for data in memory, an array with a value for each row.
         """
-        from iwls.inference.robust import robust
+        from iwls.inference.diagnostics.robust import robust
 
         with Task("Robust errors"):
             return type(self)(robust(self._model, kind, cluster), self._search)
@@ -30,7 +30,7 @@ class Effects(Estimates):
     @computing()
     def influence(self) -> pd.DataFrame:
         """For each used row: `hat` (leverage), `cooks` (Cook's distance), `rstandard` and `rstudent`."""
-        from iwls.inference.influence import influence
+        from iwls.inference.diagnostics.influence import influence
 
         with Task("Influence"):
             return influence(self._model)
@@ -38,7 +38,7 @@ class Effects(Estimates):
     @computing()
     def vif(self) -> pd.DataFrame:
         """Variance inflation by term: `gvif`, `df`, and `adjusted`, which is gvif to the power 1/(2 df)."""
-        from iwls.inference.collinearity import vif
+        from iwls.inference.diagnostics.collinearity import vif
 
         return vif(self._model)
 
@@ -62,7 +62,7 @@ class Effects(Estimates):
             `variable contrast`, the columns of `by` and `at`, then
             `estimate std_error statistic p_value conf_low conf_high`.
         """
-        from iwls.inference.margins import margins
+        from iwls.inference.effects.margins import margins
 
         with Task("Marginal effects"):
             return margins(self._model, variables, by, at, alpha)
@@ -88,7 +88,7 @@ class Effects(Estimates):
         Returns:
             The grid's columns, then `estimate std_error conf_low conf_high`.
         """
-        from iwls.inference.grid import adjusted_predictions, explained
+        from iwls.inference.effects.grid import adjusted_predictions, explained
 
         with Task("Adjusted predictions"):
             return explained(adjusted_predictions(self._model, grid, which, alpha, average))
@@ -107,7 +107,7 @@ class Effects(Estimates):
             at: One value each for other regressors. The default is the mean, or the commonest level.
             alpha: Intervals have level 1 - `alpha`.
         """
-        from iwls.inference.threshold import threshold
+        from iwls.inference.effects.threshold import threshold
 
         return threshold(self._model, variable, at, alpha)
 
@@ -118,6 +118,6 @@ class Effects(Estimates):
         Returns:
             `variable level relativity conf_low conf_high exposure nobs`.
         """
-        from iwls.inference.relativities import relativities
+        from iwls.inference.effects.relativities import relativities
 
         return relativities(self._model, alpha)

@@ -9,7 +9,8 @@ from iwls.basics import Ints
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError, choose, flag, suggestion
 from iwls.fit.estimates import Estimates
-from iwls.inference import deviance_tests, wald
+from iwls.inference import wald
+from iwls.inference.significance import deviance_tests
 from iwls.model import Model
 from iwls.progress import Task
 
@@ -33,7 +34,7 @@ class Inference(Estimates):
         model = self._model
         columns = _chosen_columns(model, terms)
         if choose("method", method, ("wald", "profile")) == "profile":
-            from iwls.inference.profile import profile_intervals
+            from iwls.inference.significance.profile import profile_intervals
 
             lower, upper = profile_intervals(model, alpha, columns)
         else:
@@ -107,7 +108,7 @@ class Inference(Estimates):
             `statistic df df_resid p_value`. The statistic is chi-square with a fixed dispersion, where
             `df_resid` is infinite, and else F.
         """
-        from iwls.inference.hypotheses import wald_test
+        from iwls.inference.significance.hypotheses import wald_test
 
         return wald_test(self._model, hypotheses)
 
@@ -120,7 +121,7 @@ class Inference(Estimates):
             `p_value`. The test is Dean's score test; for a negative binomial fit it is the likelihood
             ratio test against the Poisson.
         """
-        from iwls.inference.dispersion import dispersion_test
+        from iwls.inference.significance.dispersion import dispersion_test
 
         return dispersion_test(self._model)
 
@@ -131,7 +132,7 @@ class Inference(Estimates):
         Returns:
             The `observed` and `expected` zeros, a normal `statistic` and a one-sided `p_value`.
         """
-        from iwls.inference.dispersion import zero_test
+        from iwls.inference.significance.dispersion import zero_test
 
         return zero_test(self._model)
 
@@ -150,7 +151,7 @@ def anova(*fits: Estimates) -> pd.DataFrame:
     Raises:
         IwlsError: If the fits differ in rows, response, weights, family, link or method, or are not nested.
     """
-    from iwls.inference.comparison import compare
+    from iwls.inference.significance.comparison import compare
 
     if len(fits) < 2 or not all(isinstance(fit, Estimates) for fit in fits):
         raise IwlsError(

@@ -103,7 +103,7 @@ class Selection(Estimates):
         """Another fit to these data, with this one's kind of covariance."""
         model, own = announce(model), self._model.robust
         if own is not None and own.options is not None:
-            from iwls.inference.robust import robust
+            from iwls.inference.diagnostics.robust import robust
 
             model = robust(model, *own.options)
         return type(self)(model, search)

@@ -9,7 +9,7 @@ from iwls.engine.threads import computing
 from iwls.errors import IwlsError, flag, suggestion
 from iwls.fit import Fit
 from iwls.inference import wald
-from iwls.inference.regressors import as_names
+from iwls.inference.effects.regressors import as_names
 from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.canvas import Axes

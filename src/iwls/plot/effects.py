@@ -15,7 +15,7 @@ from iwls.errors import IwlsError, flag
 from iwls.fit import Fit
 from iwls.formula import columns_of
 from iwls.inference import regressors, scenarios
-from iwls.inference.grid import adjusted_predictions
+from iwls.inference.effects.grid import adjusted_predictions
 from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.binning import Binned, Points, binned

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from iwls.display import cells
 from iwls.errors import IwlsError, listing
 from iwls.fit import Fit
-from iwls.inference import dispersion
+from iwls.inference.significance import dispersion
 from iwls.model import Finding, Model
 from iwls.plot.diagnostics import influential_rows, is_weighted_binary
 

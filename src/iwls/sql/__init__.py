@@ -11,8 +11,8 @@ from sqlglot.dialects.dialect import Dialects
 from iwls.basics import Floats
 from iwls.errors import IwlsError, choose
 from iwls.formula import Name, resolve_column
+from iwls.inference.effects.regressors import as_names
 from iwls.inference.predict import array_name
-from iwls.inference.regressors import as_names
 from iwls.links import LINKS
 from iwls.model import Model
 from iwls.sql.expressions import Translator

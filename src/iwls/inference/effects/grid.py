@@ -11,8 +11,7 @@ from iwls.basics import Floats
 from iwls.design.spec import Design
 from iwls.engine.parts import add
 from iwls.errors import IwlsError, choose, flag, warn
-from iwls.inference.predict import PREDICTION_COLUMNS, predictions
-from iwls.inference.regressors import (
+from iwls.inference.effects.regressors import (
     Profile,
     Used,
     as_names,
@@ -26,7 +25,8 @@ from iwls.inference.regressors import (
     used_rows,
     with_dates,
 )
-from iwls.inference.scenarios import Scenarios, State
+from iwls.inference.effects.scenarios import Scenarios, State
+from iwls.inference.predict import PREDICTION_COLUMNS, predictions
 from iwls.inference.wald import cutoff
 from iwls.links import Identity
 from iwls.model import Model

@@ -13,8 +13,8 @@ from iwls.design.levels import Tally, as_factor, label_text, tally
 from iwls.engine.parts import add
 from iwls.errors import IwlsError, listing, warn
 from iwls.formula import Call, Expr, Name, columns_of, resolve_column
-from iwls.inference.derivatives import has_slope
-from iwls.inference.regressors import (
+from iwls.inference.effects.derivatives import has_slope
+from iwls.inference.effects.regressors import (
     Profile,
     Used,
     as_names,
@@ -27,8 +27,8 @@ from iwls.inference.regressors import (
     used_rows,
     with_dates,
 )
-from iwls.inference.scenarios import Scenarios, State, Terms, delta_errors, mean_slope, offsets
-from iwls.inference.slopes import Slope
+from iwls.inference.effects.scenarios import Scenarios, State, Terms, delta_errors, mean_slope, offsets
+from iwls.inference.effects.slopes import Slope
 from iwls.inference.wald import cutoff, p_values
 from iwls.model import Model
 

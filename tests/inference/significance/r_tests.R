@@ -1,6 +1,6 @@
 # Writes R's tests on the simulated reference table to r_tests.json. Run it in this folder.
 # It needs MASS, car, jsonlite and sandwich.
-sim <- read.csv("../reference/table.csv", stringsAsFactors = TRUE)
+sim <- read.csv("../../reference/table.csv", stringsAsFactors = TRUE)
 fit <- function(formula, family) glm(formula, family, sim, control = list(epsilon = 1e-14, maxit = 200))
 nb <- function(formula) MASS::glm.nb(formula, sim, control = glm.control(1e-12, 200))
 test <- function(table, df, statistic) {

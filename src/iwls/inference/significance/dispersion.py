@@ -12,7 +12,7 @@ from iwls.design.block import Block
 from iwls.errors import IwlsError
 from iwls.families import Poisson
 from iwls.families.rows import Response, Rows
-from iwls.inference.deviance_tests import require_maximum
+from iwls.inference.significance.deviance_tests import require_maximum
 from iwls.model import Model
 from iwls.solver.algebra import quadratic_form
 from iwls.solver.solve import solve

@@ -16,8 +16,8 @@ from iwls.basics import Floats
 from iwls.design.block import Block, Gram
 from iwls.design.columns import Information
 from iwls.errors import IwlsError, choose, listing, warn
-from iwls.inference.clusters import check_root_size, clustered, square_root
-from iwls.inference.influence import Leverage, each_observation, where_free
+from iwls.inference.diagnostics.clusters import check_root_size, clustered, square_root
+from iwls.inference.diagnostics.influence import Leverage, each_observation, where_free
 from iwls.model import Model, Robust
 from iwls.solver.algebra import WEAK_PIVOT, Covariance
 from iwls.solver.matrix import Matrix

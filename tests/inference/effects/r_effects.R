@@ -3,7 +3,7 @@
 library(splines)
 library(marginaleffects)
 
-sim <- read.csv("../reference/table.csv")
+sim <- read.csv("../../reference/table.csv")
 sim$flag <- as.numeric(sim$z > 0)
 
 case <- function(formula, family, link, results, weights = NULL) {

@@ -11,7 +11,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 import iwls
 
-TABLE = pd.read_csv(Path(__file__).parents[1] / "reference" / "table.csv")
+TABLE = pd.read_csv(Path(__file__).parents[2] / "reference" / "table.csv")
 RISE = ndtri(0.975) ** 2
 
 pytestmark = pytest.mark.filterwarnings("ignore::iwls.errors.IwlsWarning")

@@ -12,8 +12,8 @@ from iwls.design.levels import label_text
 from iwls.design.spec import Design
 from iwls.errors import IwlsError, listing, warn
 from iwls.formula import Expr, Name
-from iwls.inference.regressors import Used, used_rows
-from iwls.inference.scenarios import offset_of, values_of
+from iwls.inference.effects.regressors import Used, used_rows
+from iwls.inference.effects.scenarios import offset_of, values_of
 from iwls.inference.wald import cutoff
 from iwls.model import Model
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import iwls
-from iwls.inference import shifts
+from iwls.inference.effects import shifts
 
 
 def events(empty):

@@ -17,8 +17,8 @@ from iwls.errors import IwlsError
 from iwls.families import Gaussian
 from iwls.families.rows import Response
 from iwls.formula import Name
-from iwls.inference.deviance_tests import Noise, judge, require_maximum
-from iwls.inference.geometry import unweighted_covariance
+from iwls.inference.significance.deviance_tests import Noise, judge, require_maximum
+from iwls.inference.significance.geometry import unweighted_covariance
 from iwls.model import Model
 from iwls.solver.matrix import used
 from iwls.solver.problem import Problem

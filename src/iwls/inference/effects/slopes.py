@@ -7,8 +7,8 @@ from iwls.data.columns import Factor
 from iwls.design.block import Block
 from iwls.design.evaluate import Basis, Value
 from iwls.design.spec import CodedTerm
-from iwls.inference.derivatives import Derivatives, has_slope
-from iwls.inference.scenarios import PRIME, State, Terms, offsets
+from iwls.inference.effects.derivatives import Derivatives, has_slope
+from iwls.inference.effects.scenarios import PRIME, State, Terms, offsets
 from iwls.model import Model
 
 _STEEP = 1e200

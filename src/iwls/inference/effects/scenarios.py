@@ -23,8 +23,8 @@ from iwls.design.spec import CodedTerm, Design, Roles
 from iwls.design.values import as_column, as_numbers
 from iwls.errors import IwlsError
 from iwls.formula import Call, Expr, Formula, Name, columns_of
-from iwls.inference.regressors import held_at
-from iwls.inference.shifts import share
+from iwls.inference.effects.regressors import held_at
+from iwls.inference.effects.shifts import share
 from iwls.links import Link
 from iwls.model import Model
 from iwls.solver.algebra import Covariance

@@ -12,7 +12,7 @@ from scipy.special import expit
 import iwls
 
 HERE = Path(__file__).parent
-TABLE = pd.read_csv(HERE.parent / "reference" / "table.csv")
+TABLE = pd.read_csv(HERE.parents[1] / "reference" / "table.csv")
 TESTS = (iwls.Fit.dispersion_test, iwls.Fit.zero_test)
 
 pytestmark = pytest.mark.filterwarnings("ignore::iwls.errors.IwlsWarning")

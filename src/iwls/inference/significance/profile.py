@@ -14,8 +14,8 @@ import numpy as np
 from iwls.basics import Floats, Ints, lazy
 from iwls.design.block import Block
 from iwls.errors import IwlsError, listing, warn
-from iwls.inference.deviance_tests import require_maximum
-from iwls.inference.geometry import unweighted_covariance
+from iwls.inference.significance.deviance_tests import require_maximum
+from iwls.inference.significance.geometry import unweighted_covariance
 from iwls.inference.wald import cutoff
 from iwls.model import Model
 from iwls.progress import Task

@@ -12,7 +12,7 @@ import pandas as pd
 from iwls.basics import Floats, Mask
 from iwls.errors import IwlsError, listing, suggestion
 from iwls.formula.names import shorten
-from iwls.inference.deviance_tests import p_values
+from iwls.inference.significance.deviance_tests import p_values
 from iwls.model import Model
 
 _IGNORED = re.compile(r"[\s`]")

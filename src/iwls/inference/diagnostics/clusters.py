@@ -23,7 +23,7 @@ from iwls.design.layout import MOST_INFORMATION_CELLS
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError
 from iwls.families.rows import Rows
-from iwls.inference.influence import each_observation, where_free
+from iwls.inference.diagnostics.influence import each_observation, where_free
 from iwls.inference.predict import with_role
 from iwls.model import Model
 from iwls.solver.algebra import Covariance

@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose
 import iwls
 
 HERE = Path(__file__).parent
-TABLE = pd.read_csv(HERE.parent / "reference" / "table.csv").assign(flag=lambda table: (table["z"] > 0) * 1)
+TABLE = pd.read_csv(HERE.parents[1] / "reference" / "table.csv").assign(
+    flag=lambda table: (table["z"] > 0) * 1
+)
 RESULTS = json.loads((HERE / "r_effects.json").read_text())
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import iwls
 
 HERE = Path(__file__).parent
-TABLE = pd.read_csv(HERE.parent / "reference" / "table.csv")
+TABLE = pd.read_csv(HERE.parents[1] / "reference" / "table.csv")
 R = json.loads((HERE / "r_tests.json").read_text())
 COUNTS = iwls.glm("count ~ g + x * h", TABLE, "poisson")
 EQUATIONS = "g[T.b] = g[T.c], 2*x + x:h[T.yes] = 1"

@@ -8,9 +8,9 @@ import pandas as pd
 from iwls.design.columns import ColumnMap
 from iwls.errors import IwlsError, listing, suggestion
 from iwls.formula import Expr, columns_of
+from iwls.inference.effects.regressors import as_piece, profiles, settings, typical_values
+from iwls.inference.effects.scenarios import delta_errors, move, offset_of, offsets, values_of
 from iwls.inference.predict import PREDICTION_COLUMNS
-from iwls.inference.regressors import as_piece, profiles, settings, typical_values
-from iwls.inference.scenarios import delta_errors, move, offset_of, offsets, values_of
 from iwls.inference.wald import cutoff
 from iwls.model import Model
 

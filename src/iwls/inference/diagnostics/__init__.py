@@ -1,0 +1,1 @@
+"""Influence, collinearity, and the robust covariances that build on leverage."""

@@ -1,0 +1,1 @@
+"""What a model says of its data columns: marginal effects, adjusted predictions and the like."""
