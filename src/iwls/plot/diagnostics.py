@@ -17,7 +17,8 @@ from iwls.errors import IwlsError, choose
 from iwls.families.binomial import is_binary
 from iwls.families.rows import Rows
 from iwls.fit import Fit
-from iwls.inference import influence, rowwise, simulate
+from iwls.inference import rowwise, simulate
+from iwls.inference.diagnostics import influence
 from iwls.inference.wald import cutoff
 from iwls.model import Model
 from iwls.plot import canvas

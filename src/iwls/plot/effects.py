@@ -14,7 +14,7 @@ from iwls.engine.threads import computing
 from iwls.errors import IwlsError, flag
 from iwls.fit import Fit
 from iwls.formula import columns_of
-from iwls.inference import regressors, scenarios
+from iwls.inference.effects import regressors, scenarios
 from iwls.inference.effects.grid import adjusted_predictions
 from iwls.model import Model
 from iwls.plot import canvas

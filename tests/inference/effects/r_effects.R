@@ -1,4 +1,4 @@
-# Writes R's robust errors, variance inflation, effects and thresholds for ../reference/table.csv.
+# Writes R's robust errors, variance inflation, effects and thresholds for ../../reference/table.csv.
 # Run it in this folder: Rscript r_effects.R. It needs MASS, car, jsonlite, marginaleffects and sandwich.
 library(splines)
 library(marginaleffects)
