@@ -86,7 +86,6 @@ def test_a_candidates_deviance_is_exact_when_theta_is_estimated():
     np.testing.assert_allclose(fit.drop1().deviance[list("xzu")], refits, rtol=3e-7)
 
 
-@pytest.mark.xfail(strict=True, reason="shared steps still serve likelihoods that are not concave")
 def test_candidates_do_not_stop_on_a_plateau():
     a = np.resize(list("abc"), 150)
     y = np.random.default_rng(1).wald(np.where(a == "b", 35, 1), 0.5)

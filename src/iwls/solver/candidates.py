@@ -38,7 +38,8 @@ class Neighbourhood:
         self.base, self.members, self.memory = base, members, memory
         self.problem = problem.with_family(base.family) if problem.family.needs_shape else problem
         shared = problem.method == "ml" and not problem.bounded and 0 < len(members) <= _MOST_COLUMNS
-        self.quadratic = self._expand() if shared else None
+        # Where the likelihood is not concave, a step from far away can end on a plateau and look settled.
+        self.quadratic = self._expand() if shared and self.problem.arithmetic.concave else None
 
     def _expand(self) -> Quadratic | None:
         problem, base, kept = self.problem, self.base, self.members.copy()
