@@ -79,7 +79,10 @@ class Table(Source):
         return is_date_type(pd.api.types.infer_dtype(values) if str(dtype) == "object" else dtype)
 
     def labels(self, positions: Ints) -> "pd.Index[int]":
-        return super().labels(positions) if self._index is None else self._index.take(positions)
+        if self._index is None:
+            return super().labels(positions)
+        every = len(positions) == self.size and (positions[:-1] < positions[1:]).all()
+        return self._index.copy() if every else self._index.take(positions)
 
     def pieces(self, names: Sequence[str]) -> InMemory[Piece]:
         columns = self._columns(names)
