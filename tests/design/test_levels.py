@@ -5,6 +5,7 @@ from operator import add
 import numpy as np
 import pytest
 
+import iwls
 from iwls.data.columns import Factor
 from iwls.design.levels import as_factor, label_text, recode, tally
 from iwls.errors import IwlsError
@@ -114,3 +115,9 @@ def test_as_factor(values, levels, codes):
 
 def test_label_text():
     assert [label_text(label) for label in (3.0, 2.5, True, "a", 7)] == ["3", "2.5", "True", "a", "7"]
+
+
+def test_identifiers_that_would_merge_as_floats_are_refused():
+    data = {"id": np.array([2**60, 2**60 + 1, 5, 5]), "y": [1.0, 2, 3, 4]}
+    with pytest.raises(iwls.IwlsError, match=r"id .* too large"):
+        iwls.glm("y ~ factor(id)", data)

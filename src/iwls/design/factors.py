@@ -21,6 +21,12 @@ _MOST_BREAKS_TO_COMPARE = 24
 
 def factor(call: Call, column: Column, learned: Learned) -> Factor:
     result = column if isinstance(column, Factor) else as_factor(finite(column, call.args[0], call))
+    ends = result.levels[:1] + result.levels[-1:] if result.kind == "number" else ()
+    if (largest := max((abs(float(end)) for end in ends), default=0)) >= 2**53:
+        raise IwlsError(
+            f"{call.args[0].text} has a value of size {largest:.6g}, too large to tell levels apart as a number. "
+            "Convert it to text or to a categorical."
+        )
     if levels := call.option("levels"):
         codes = translate(result.codes, match(result.levels, levels))
         result = _declared(codes, call.option("labels", levels))
