@@ -22,7 +22,7 @@ from benchmarks.rscript import time_r
 from benchmarks.timing import LEAST_RUNS, added_memory, once, peak_memory, run_process
 
 SIZES = (1_000, 100_000, 2_000_000)
-PATIENCE, PEER_CAP = 1.0, 2.0
+PATIENCE, PEER_CAP = 1.0, 4.0
 """Seconds: after which we start no further run, and after which a peer is cut off."""
 PLAIN = "glm"
 
