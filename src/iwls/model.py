@@ -27,7 +27,6 @@ from iwls.solver.algebra import Covariance
 from iwls.solver.problem import Problem
 from iwls.solver.solution import Solution
 from iwls.solver.solve import solve
-from iwls.solver.standardize import intercept_only
 
 
 class Request(NamedTuple):
@@ -128,11 +127,9 @@ class Model:
     def problem(self) -> Problem:
         """The model's own columns and rows, with any theta or power held at its estimate."""
         problem, shape = self.sample.problem, self.family.shape
-        return (
-            problem.with_family(self.family.with_shape(shape, estimated=False))
-            if shape is not None
-            else problem
-        )
+        if shape is None:
+            return problem
+        return problem.with_family(self.family.with_shape(shape, estimated=False))
 
     @lazy
     def at(self) -> Callable[[Block], Rows]:
@@ -192,7 +189,9 @@ class Model:
     def pearson(self) -> float:
         if self.solution.pearson is not None:
             return self.solution.pearson
-        return self.known["pearson"] if self.held is None else self._total(partial(_pearson, self.at))
+        if self.held is None:
+            return self.known["pearson"]
+        return self.problem.matrix.source.sum(partial(_pearson, self.at))
 
     @lazy
     @computing()
@@ -212,13 +211,10 @@ class Model:
             return self.known["null_deviance"]
         if not self.design.formula.intercept:
             return self.problem.with_columns(np.arange(0)).evaluate(np.empty(0)).deviance
-        problem = intercept_only(self.problem)
+        problem = self.problem.intercept_only()
         # Without an offset the mean response is the solution, which one pass confirms.
         start = None if problem.totals.weighted_offset else np.array([problem.arithmetic.eta_center])
         return solve(problem, start, precise=False).deviance
-
-    def _total(self, function: Callable[[Block], float]) -> float:
-        return float(self.problem.matrix.source.sum(function))
 
 
 def _rows_at(family: Family, predictor: Callable[[Block], Floats], block: Block) -> Rows:
@@ -227,8 +223,6 @@ def _rows_at(family: Family, predictor: Callable[[Block], Floats], block: Block)
 
 def _pearson(at: Callable[[Block], Rows], block: Block) -> float:
     squares = at(block).unit_pearson
-    return float(
-        block.response.total(
-            squares if block.idle is None else np.where(block.response.prior > 0, squares, 0)
-        )
-    )
+    if block.idle is not None:
+        squares = np.where(block.response.prior > 0, squares, 0)
+    return float(block.response.total(squares))

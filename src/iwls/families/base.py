@@ -191,12 +191,16 @@ class Family(ABC):
     def escape(self, y: Floats) -> Floats:
         """+1 or -1 for rows whose fit only improves as eta goes to that infinity; 0 for the others."""
         signs = np.zeros(len(y))
-        for sign, end, limit, other in zip(
-            (-1, 1), self.eta_range, self.limits, self.limits[::-1], strict=True
-        ):
+        ends = zip((-1, 1), self.eta_range, self.limits, self.limits[::-1], strict=True)
+        for sign, end, limit, other in ends:
             if math.isinf(end) and math.isfinite(limit) and limit != other:
                 signs += sign * (y <= limit if limit < other else y >= limit)
         return signs
+
+    @property
+    def description(self) -> str:
+        """For messages."""
+        return f"the {self.name} family with the {self.link.name} link"
 
     def __repr__(self) -> str:
         shape = f"{self.shape_name}={self.shape:.6g}, " if self.shape is not None else ""

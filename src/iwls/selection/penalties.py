@@ -16,7 +16,6 @@ from iwls.solver.candidates import evaluate_many
 from iwls.solver.penalized import ElasticNet
 from iwls.solver.problem import Problem
 from iwls.solver.solve import solve
-from iwls.solver.standardize import intercept_only
 
 DEFAULT_COUNT = 100
 _SATURATED = 0.999
@@ -50,7 +49,7 @@ def with_fixed_shape(problem: Problem) -> Problem:
     if not problem.family.needs_shape:
         return problem
     ample = problem.totals.nobs >= 10 * len(problem.matrix)
-    shape = solve(problem if ample else intercept_only(problem)).family.shape
+    shape = solve(problem if ample else problem.intercept_only()).family.shape
     assert shape is not None
     return problem.with_family(problem.family.with_shape(shape, estimated=False))
 

@@ -64,8 +64,7 @@ class Inverse(NamedTuple):
 def invert(information: Information, weak_pivot: float = WEAK_PIVOT) -> Inverse:
     """Eliminate the large factor, then take a Cholesky factor of the rest, passing over weak columns."""
     lead, cross, core = information
-    diagonal = core.diagonal()
-    scale = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
+    scale = unit_scales(core)
     if len(lead):
         variances = np.where(lead > 0, 1 / lead, 0)
         slopes = cross * variances[:, None]
@@ -79,6 +78,12 @@ def invert(information: Information, weak_pivot: float = WEAK_PIVOT) -> Inverse:
         np.concatenate([variances, np.zeros(len(root))]), np.concatenate([-slopes @ root, root])
     )
     return Inverse(covariance, np.concatenate([variances == 0, weak]))
+
+
+def unit_scales(matrix: Floats) -> Floats:
+    """The factors that give a matrix a unit diagonal; zero where its diagonal is not positive."""
+    diagonal = matrix.diagonal()
+    return np.where(diagonal > 0, diagonal, np.inf) ** -0.5
 
 
 def strong_root(matrix: Floats, weak_pivot: float = WEAK_PIVOT) -> Floats:
@@ -111,9 +116,8 @@ def quadratic_form(covariance: Covariance, columns: ColumnMap) -> Callable[[Bloc
     diagonal = columns.expand(covariance.diagonal) if covariance.diagonal.any() else None
 
     def form(block: Block) -> Floats:
-        squares = np.concatenate(
-            [np.einsum("ij,ij->j", *[part.dot(root)] * 2) for part in block.split(len(root))]
-        )
+        products = (part.dot(root) for part in block.split(len(root)))
+        squares = np.concatenate([np.einsum("ij,ij->j", product, product) for product in products])
         return squares if diagonal is None else squares + block.dot(diagonal)
 
     return form
@@ -129,10 +133,8 @@ class Secants:
 
     def add(self, step: Floats, score_drop: Floats) -> None:
         curvature = np.vecdot(step, score_drop)[..., None]
-        self.pairs = [
-            *self.pairs[-self._KEPT :],
-            (step, score_drop, np.where(curvature > 0, 1 / curvature, 0)),
-        ]
+        weight = np.where(curvature > 0, 1 / curvature, 0)
+        self.pairs = [*self.pairs[-self._KEPT :], (step, score_drop, weight)]
 
     def keep(self, which: Mask) -> None:
         self.pairs = [(step[which], drop[which], weight[which]) for step, drop, weight in self.pairs]

@@ -1,6 +1,7 @@
 """Optima on the edge of the range of means, as in log-binomial and identity Poisson models."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,10 @@ from iwls.solver.cuts import Cuts
 from iwls.solver.matrix import used
 from iwls.solver.newton import InnerSolve, Step
 from iwls.solver.problem import Arithmetic, Point, Problem
+from iwls.solver.solution import Solution
 
 _FEASIBLE = 1e-10
-TOUCHING = 1e-8
+_TOUCHING = 1e-8
 
 
 class NoValidMeans(IwlsError):
@@ -33,25 +35,22 @@ def _edge_constraints(arithmetic: Arithmetic, margin: float, block: Block) -> It
         )
 
 
-def _cuts(problem: Problem, margin: float) -> Cuts:
-    matrix = problem.matrix
-    return Cuts(
-        matrix.blocks, matrix.columns, len(matrix), partial(_edge_constraints, problem.arithmetic, margin)
-    )
+def edge_cuts(problem: Problem, margin: float = 0.0) -> Cuts:
+    """The constraints that keep every mean in range, of which none is collected yet."""
+    matrix, constraints = problem.matrix, partial(_edge_constraints, problem.arithmetic, margin)
+    return Cuts(matrix.blocks, matrix.columns, len(matrix), constraints)
 
 
 def feasible_start(problem: Problem, target: Floats, metric: Covariance) -> Floats:
     """Coefficients near the target that give every row a valid mean."""
     for share in (0.1, 1e-3, 1e-6):
         margin = share * problem.arithmetic.reach
-        found = _cuts(problem, margin).nearest(target, metric, _FEASIBLE * problem.arithmetic.reach)
+        found = edge_cuts(problem, margin).nearest(target, metric, _FEASIBLE * problem.arithmetic.reach)
         if found is not None and np.isfinite(problem.evaluate(found[0]).deviance):
             return found[0]
-    family = problem.family
     raise NoValidMeans(
-        f"No coefficients give every row a valid mean for the {family.name} family with the "
-        f"{family.link.name} "
-        "link. Add an intercept, check the offset, or use another link."
+        f"No coefficients give every row a valid mean for {problem.family.description}. "
+        "Add an intercept, check the offset, or use another link."
     )
 
 
@@ -60,7 +59,7 @@ class Constrained(InnerSolve):
 
     def __init__(self, problem: Problem, precise: bool) -> None:
         super().__init__(problem, precise)
-        self.cuts = _cuts(problem, 0.0)
+        self.cuts = edge_cuts(problem)
         self.inverse: Inverse | None = None
 
     def propose(self, point: Point) -> Step:
@@ -77,8 +76,8 @@ class Constrained(InnerSolve):
         return Step(direction, max(float(direction @ self.information.dot(direction)), linear, 0.0), True)
 
 
-def edge_covariance(problem: Problem, coef: Floats) -> tuple[Covariance, float, int]:
-    """The covariance given that rows on an edge stay there, the Pearson statistic, and how many do."""
+def with_edges(solution: Solution, problem: Problem, coef: Floats) -> Solution:
+    """The solution with its rows on an edge counted, and the covariance given that they stay there."""
     matrix, columns = problem.matrix, problem.matrix.columns
     gram, pearson, count = matrix.blocks.sum(partial(_edge_sums, problem.arithmetic, columns.expand(coef)))
     covariance = invert(columns.fold_gram(gram), 1e-14).covariance
@@ -90,24 +89,27 @@ def edge_covariance(problem: Problem, coef: Floats) -> tuple[Covariance, float, 
         free = root.T @ directions[:, sizes <= 1e-10 * sizes.max(initial=0)]
         pinned = np.vecdot(free, free) < 1e-12 * covariance.variances
         covariance = Covariance(np.zeros(len(coef)), np.where(pinned[:, None], 0, free))
-    return covariance, pearson, count
+    return replace(
+        solution,
+        covariance=matrix.lift_covariance(covariance),
+        pearson=pearson,
+        edge_rows=count,
+        edge_width=_TOUCHING * problem.arithmetic.reach,
+    )
 
 
 def _on_edge(arithmetic: Arithmetic, stored: Floats, block: Block) -> Mask:
     eta, touching = block.eta(stored), np.zeros(len(block), bool)
     for edge in arithmetic.edges:
-        touching |= (np.abs(eta - edge.eta) < TOUCHING * arithmetic.reach) & arithmetic.may_touch(block, edge)
+        near = np.abs(eta - edge.eta) < _TOUCHING * arithmetic.reach
+        touching |= near & arithmetic.may_touch(block, edge)
     return touching
 
 
 def _edge_sums(arithmetic: Arithmetic, stored: Floats, block: Block) -> tuple[Gram, float, int]:
     touching, rows = _on_edge(arithmetic, stored, block), arithmetic.rows(block, block.eta(stored))
     # Directions that move such a row are projected out afterwards, so any finite weight serves.
-    weights = np.where(
-        touching, block.response.weigh(np.full(len(block), arithmetic.curvature)), rows.expected
-    )
-    return (
-        block.gram(weights),
-        float(block.response.total(rows.unit_pearson)),
-        round(block.response.count(touching.astype(float))),
-    )
+    typical = block.response.weigh(np.full(len(block), arithmetic.curvature))
+    gram = block.gram(np.where(touching, typical, rows.expected))
+    pearson = float(block.response.total(rows.unit_pearson))
+    return gram, pearson, round(block.response.count(touching.astype(float)))

@@ -21,15 +21,14 @@ from iwls.families import Binomial, Poisson
 from iwls.families.rows import Response, Rows
 from iwls.links import Identity
 from iwls.solver.algebra import Covariance, Secants, invert, quadratic_form
-from iwls.solver.boundary import TOUCHING, Constrained, edge_covariance
+from iwls.solver.boundary import Constrained, with_edges
 from iwls.solver.matrix import used
-from iwls.solver.maximize import maximize
+from iwls.solver.maximize import MOST_ITERATIONS, maximize
 from iwls.solver.newton import InnerSolve, Step, descend
 from iwls.solver.problem import Arithmetic, Curvature, Point, Problem
 from iwls.solver.rank import Rank, find_rank, recondition
 from iwls.solver.solution import Gaps, Solution
 
-_MOST_ITERATIONS = 1000
 _SINGULAR = 1e-13
 
 Pull = Callable[[Rows], Floats]
@@ -50,15 +49,16 @@ def solve_firth(problem: Problem, start: Floats | None, precise: bool, max_iter:
         return maximize(problem, start, precise, max_iter)
     adjusted, first = _begin(problem, rank, start)
     point, iterations, converged = _climb(_Steps(adjusted), first, max_iter)
-    matrix, covariance = adjusted.matrix, adjusted.latest[0].covariance
+    matrix = adjusted.matrix
     coef, aliased = matrix.lift(point.coef), Gaps.of(rank)
     solution = Solution(
         family, coef, max(point.deviance, 0), len(matrix), iterations, converged, aliased=aliased
     )
-    if precise and problem.bounded:
-        covariance, _, count = edge_covariance(adjusted, point.coef)
-        solution = replace(solution, edge_rows=count, edge_width=TOUCHING * problem.arithmetic.reach)
-    return replace(solution, covariance=matrix.lift_covariance(covariance)) if precise else solution
+    if not precise:
+        return solution
+    if problem.bounded:
+        return with_edges(solution, adjusted, point.coef)
+    return replace(solution, covariance=matrix.lift_covariance(adjusted.latest[0].covariance))
 
 
 def is_adjusted(problem: Problem) -> bool:
@@ -75,10 +75,8 @@ class Penalized:
 
     def __init__(self, problem: Problem, coef: Floats) -> None:
         """`coef` are design coefficients near the minimum."""
-        rank = find_rank(problem.matrix)
-        self.problem, near = _conditioned(
-            problem, rank, coef, _bend if problem.family.canonical else _weight_slope
-        )
+        pull = _bend if problem.family.canonical else _weight_slope
+        self.problem, near = _conditioned(problem, find_rank(problem.matrix), coef, pull)
         self.coef, self.deviance = self.minimize(self.problem.matrix.lift(near), None)
         self.covariance = self.problem.matrix.lift_covariance(self.problem.latest[0].covariance)
 
@@ -86,9 +84,8 @@ class Penalized:
         """Design coefficients that keep the start's value in column `held`, and their penalized deviance."""
         problem, matrix = self.problem, self.problem.matrix
         normal = None if held is None else matrix.lift(np.eye(len(matrix)))[:, held]
-        point, _, _ = _climb(
-            _Steps(problem, normal, held is None), problem.evaluate(matrix.lower(start)), None
-        )
+        steps = _Steps(problem, normal, precise=held is None)
+        point, _, _ = _climb(steps, problem.evaluate(matrix.lower(start)), None)
         diagonal, root = problem.latest[0].covariance
         lead = len(root) - root.shape[1]
         log_determinant = -np.log(diagonal[:lead]).sum() - 2 * np.log(root[lead:].diagonal()).sum()
@@ -143,9 +140,8 @@ def _rows(arithmetic: Arithmetic, bounded: bool, stored: Floats, block: Block) -
     rows = arithmetic.rows(block, block.eta(stored))
     if not bounded:
         return rows, rows.expected
-    return rows, np.minimum(
-        rows.expected, block.response.weigh(np.full(len(block), 1e7 * arithmetic.curvature))
-    )
+    ceiling = block.response.weigh(np.full(len(block), 1e7 * arithmetic.curvature))
+    return rows, np.minimum(rows.expected, ceiling)
 
 
 def _information(at: _At, block: Block) -> tuple[float, Gram]:
@@ -210,24 +206,22 @@ def _climb(steps: _Steps, first: Point, max_iter: int | None) -> tuple[Point, in
     """The last point, the number of iterations, and whether it is the solution."""
     points = descend(steps, first) if math.isfinite(first.deviance) else iter(())
     before, noise = math.inf, 1e-9 if steps.problem.bounded else 1e-12
-    for count, (point, step) in enumerate(itertools.islice(points, max_iter or _MOST_ITERATIONS), 1):
+    for count, (point, step) in enumerate(itertools.islice(points, max_iter or MOST_ITERATIONS), 1):
         # Once the gain stops falling at a tiny size, only rounding error is left.
         stalled = before <= step.gain <= noise + 1e6 * steps.rounding(point)
         done, before = stalled or step.gain <= steps.threshold(point), step.gain
         if done or count == max_iter:
             return point, count, done
-    family = steps.problem.family
     raise IwlsError(
-        f"Firth's adjusted score equations found no solution for the {family.name} family with the "
-        f"{family.link.name} link. Check the offset for extreme values, or use the default link."
+        f"Firth's adjusted score equations found no solution for {steps.problem.family.description}. "
+        "Check the offset for extreme values, or use the default link."
     )
 
 
 def _begin(problem: Problem, rank: Rank, start: Floats | None) -> tuple[_Adjusted, Point]:
     """Start from the fit with every leverage at its average, which is finite and needs no leverages."""
-    padded = problem.amended(
-        partial(_padded, problem.family.proportion, len(rank.matrix) / problem.totals.nobs)
-    )
+    leverage = len(rank.matrix) / problem.totals.nobs
+    padded = problem.amended(partial(_padded, problem.family.proportion, leverage))
     adjusted, coef = _conditioned(problem, rank, maximize(padded, start, precise=False).coef, _bend)
     return adjusted, adjusted.evaluate(coef)
 
@@ -235,10 +229,8 @@ def _begin(problem: Problem, rank: Rank, start: Floats | None) -> tuple[_Adjuste
 def _padded(proportion: bool, leverage: float, block: Block) -> Block:
     """With half the leverage added to each observation's events, and all of it to its trials."""
     old = block.response
-    extra, weights = (
-        leverage * used(block) * (1 if old.counts is None else old.counts),
-        old.weigh(used(block)),
-    )
+    extra = leverage * used(block) * (1 if old.counts is None else old.counts)
+    weights = old.weigh(used(block))
     total = weights + extra * proportion
     y = np.divide(weights * old.y + extra / 2, total, out=old.y.copy(), where=total > 0)
     return replace(block, response=Response(y, total, old.counts))
@@ -246,7 +238,7 @@ def _padded(proportion: bool, leverage: float, block: Block) -> Block:
 
 def _conditioned(problem: Problem, rank: Rank, coef: Floats, pull: Pull) -> tuple[_Adjusted, Floats]:
     """The problem on columns that are far from dependent at these design coefficients, and those lowered."""
-    matrix, coef = rank.matrix, coef - coef[rank.aliased] @ rank.null
+    matrix, coef = rank.matrix, rank.without_aliased(coef)
     at = partial(_rows, problem.arithmetic, problem.bounded, matrix.columns.expand(matrix.lower(coef)))
     information = matrix.columns.fold_gram(matrix.blocks.sum(partial(_information, at))[1])
     matrix = recondition(matrix, information, invert(information)) or matrix

@@ -40,10 +40,8 @@ class Matrix:
         """All of the layout's columns, or the given ones."""
         every = np.arange(layout.width)
         positions = layout.columns.order(every if columns is None else columns)
-        whole = positions is every
-        return Matrix(
-            source, layout, source, layout.columns if whole else layout.columns.select(positions), positions
-        )
+        selected = layout.columns if positions is every else layout.columns.select(positions)
+        return Matrix(source, layout, source, selected, positions)
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -7,7 +7,7 @@ import numpy as np
 
 from iwls.basics import Floats
 from iwls.errors import IwlsError
-from iwls.solver.boundary import TOUCHING, Constrained, edge_covariance
+from iwls.solver.boundary import Constrained, with_edges
 from iwls.solver.newton import QuasiNewton, Step, descend
 from iwls.solver.problem import Point, Problem
 from iwls.solver.rank import Rank, find_rank, recondition
@@ -15,8 +15,10 @@ from iwls.solver.separation import Separation, find_separation
 from iwls.solver.solution import Gaps, Limit, Solution
 from iwls.solver.start import first_point, least_squares_start, sample_start
 
-_MOST_ITERATIONS = 1000
+MOST_ITERATIONS = 1000
 _MOST_RESTARTS = 30
+
+_Inner = QuasiNewton | Constrained
 
 
 def maximize(
@@ -62,10 +64,10 @@ class _Climb:
         self.rank = find_rank(self.problem.matrix)
         self.problem = self.problem.on(self.rank.matrix)
 
-    def _begin(self, start: Floats | None) -> tuple[QuasiNewton | Constrained, Point]:
+    def _begin(self, start: Floats | None) -> tuple[_Inner, Point]:
         problem, guess = self.problem, None
         if start is not None:
-            coef = start if self.rank is None else start - start[self.rank.aliased] @ self.rank.null
+            coef = start if self.rank is None else self.rank.without_aliased(start)
             point = problem.evaluate(problem.matrix.lower(coef), "observed")
         if start is None or not math.isfinite(point.deviance):
             sampled = sample_start(problem)
@@ -81,9 +83,9 @@ class _Climb:
             self.iterations, self.first_diagonal = self.iterations + 1, first.information.diagonal
         if not math.isfinite(point.deviance):
             raise self._failure()
-        return Constrained(problem, self.precise) if problem.bounded else QuasiNewton(
-            problem, self.precise, guess
-        ), point
+        if problem.bounded:
+            return Constrained(problem, self.precise), point
+        return QuasiNewton(problem, self.precise, guess), point
 
     def _attempt(self, start: Floats | None) -> Solution | Floats:
         """The solution, or design coefficients to restart from."""
@@ -104,11 +106,11 @@ class _Climb:
             if done or self.iterations == self.max_iter:
                 return self._finish(inner, point, step, done)
             self.iterations += 1
-            if self.iterations > max(_MOST_ITERATIONS, self.max_iter or 0):
+            if self.iterations > max(MOST_ITERATIONS, self.max_iter or 0):
                 break
         raise self._failure()
 
-    def _settled(self, inner: QuasiNewton | Constrained, point: Point, step: Step, slow: bool) -> bool:
+    def _settled(self, inner: _Inner, point: Point, step: Step, slow: bool) -> bool:
         # Once the gain stops falling at a tiny size, only rounding error is left.
         if slow and step.gain <= 1e-13 * inner.unit(point) + 1e6 * inner.rounding(point):
             return True
@@ -116,7 +118,7 @@ class _Climb:
         return step.gain <= inner.threshold(point) and (has_information or not self.precise)
 
     def _look(
-        self, inner: QuasiNewton | Constrained, point: Point, step: Step, slow: bool, last_chance: bool
+        self, inner: _Inner, point: Point, step: Step, slow: bool, last_chance: bool
     ) -> Separation | None:
         """Check for separation if steps have stopped shrinking. An ordinary fit never gets that far."""
         arithmetic, matrix = self.problem.arithmetic, self.problem.matrix
@@ -131,7 +133,7 @@ class _Climb:
             self.problem, coef, direction, self.typical_weight, last_chance or self.iterations >= 30
         )
 
-    def _adrift(self, inner: QuasiNewton | Constrained, step: Step) -> bool:
+    def _adrift(self, inner: _Inner, step: Step) -> bool:
         """Whether a step with next to no gain may still move some rows, whose weight has then vanished."""
         assert inner.information is not None
         first = self.first_diagonal
@@ -149,7 +151,7 @@ class _Climb:
             return False
         return bool(first @ step.direction**2 > 1e3 * step.gain + 1e-14 * self.typical_weight)
 
-    def _mend(self, inner: QuasiNewton | Constrained, point: Point) -> Floats:
+    def _mend(self, inner: _Inner, point: Point) -> Floats:
         """Get past an information matrix that extreme working weights have made singular."""
         assert inner.information is not None and inner.inverse is not None
         coef = self.problem.matrix.lift(point.coef)
@@ -159,9 +161,7 @@ class _Climb:
         self.problem = self.problem.on(matrix)
         return coef
 
-    def _finish(
-        self, inner: QuasiNewton | Constrained, point: Point, step: Step, converged: bool
-    ) -> Solution:
+    def _finish(self, inner: _Inner, point: Point, step: Step, converged: bool) -> Solution:
         problem, matrix = self.problem, self.problem.matrix
         coef, deviance = point.coef, point.deviance
         if converged:
@@ -178,20 +178,12 @@ class _Climb:
         if not self.precise:
             return solution
         if isinstance(inner, Constrained):
-            covariance, pearson, count = edge_covariance(problem, coef)
-            solution = replace(
-                solution, edge_rows=count, edge_width=TOUCHING * problem.arithmetic.reach, pearson=pearson
-            )
-            return replace(solution, covariance=matrix.lift_covariance(covariance))
+            return with_edges(solution, problem, coef)
         if inner.final is None or self._reweighs(step):
             inner.propose(problem.evaluate(coef, "expected"))
         assert inner.final is not None and inner.inverse is not None
-        covariance = matrix.lift_covariance(inner.inverse.covariance)
-        return replace(
-            solution,
-            covariance=covariance,
-            pearson=deviance if problem.family.linear else inner.final.pearson,
-        )
+        pearson = deviance if problem.family.linear else inner.final.pearson
+        return replace(solution, covariance=matrix.lift_covariance(inner.inverse.covariance), pearson=pearson)
 
     def _to_the_limit(self, separation: Separation, coef: Floats) -> Solution:
         """Solve the rows that stay finite, and join their solution with the direction of the others."""
@@ -215,10 +207,8 @@ class _Climb:
         )
 
     def _failure(self) -> IwlsError:
-        family = self.problem.family
         return IwlsError(
             f"The fit did not converge after {self.iterations} iterations: the likelihood of "
-            f"the {family.name} "
-            f"family with the {family.link.name} link seems to have no maximum for these data. Check the "
+            f"{self.problem.family.description} seems to have no maximum for these data. Check the "
             "response and offset for extreme values, or use another link."
         )

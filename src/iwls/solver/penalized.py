@@ -8,16 +8,15 @@ import numpy as np
 
 from iwls.basics import Floats, Ints
 from iwls.errors import IwlsError
-from iwls.solver.boundary import _cuts
+from iwls.solver.boundary import edge_cuts
 from iwls.solver.curvature import Hessian, form_hessian
-from iwls.solver.maximize import maximize
+from iwls.solver.maximize import MOST_ITERATIONS, maximize
 from iwls.solver.newton import InnerSolve, Step, descend
 from iwls.solver.problem import Curvature, Point, Problem
 from iwls.solver.shrink import Limits, Penalty, shrink, shrink_within
-from iwls.solver.standardize import intercept_only, standardize
+from iwls.solver.standardize import standardize
 from iwls.solver.start import first_point, least_squares_start
 
-_MOST_ITERATIONS = 1000
 _SPARE_COLUMNS = 150
 """How many columns the working set holds beyond twice those in use."""
 
@@ -28,6 +27,9 @@ class ElasticNet(InnerSolve):
     The matrix covers a working set of columns. Every pass gives the whole score, and so shows if
     another column should enter.
     """
+
+    _hessian: Hessian
+    """The working set's matrix. The first step chooses that set and forms it."""
 
     def __init__(self, problem: Problem, intercept: bool, l1_ratio: float, owners: Ints) -> None:
         """`owners` gives each design column a number, the same for columns that are penalized together."""
@@ -42,11 +44,11 @@ class ElasticNet(InnerSolve):
         weights = problem.totals.weight * (owners[starts[:-1]] >= 0)
         self._norm_weights = weights * np.sqrt(np.diff(starts))
         self._all = Penalty(starts, l1_ratio * self._norm_weights, (1 - l1_ratio) / scaled.response * weights)
-        self._hessian: Hessian | None = None
         self._groups = self._columns = np.empty(0, np.intp)
         self._working = self._all.select(self._groups)
+        # The matrix's last error, the passes that it has been kept for, and a new one's cost in passes.
         self._rate = self._waste = self._cost = 0.0
-        self._cuts = _cuts(self.problem, 0.0) if self.problem.bounded else None
+        self._cuts = edge_cuts(self.problem) if self.problem.bounded else None
         self._null_on_edge = False
         self.null = self._last = self._null_point()
         pulls = self._pulls(self.null)
@@ -58,7 +60,7 @@ class ElasticNet(InnerSolve):
         problem, free = self.problem, self.standardized.free
         coef = np.zeros(len(problem.matrix))
         if free >= 0:
-            found = maximize(intercept_only(problem))
+            found = maximize(problem.intercept_only())
             if found.limit is not None:
                 raise IwlsError(
                     "The response is at the end of its range in every row used, so the intercept is infinite "
@@ -101,14 +103,9 @@ class ElasticNet(InnerSolve):
         return Step(direction, max(self._bend(direction), 0.0) + ridge, fresh)
 
     def _minimize(self, point: Point, score: Floats) -> Floats:
-        assert self._hessian is not None
         columns, scales = self._columns, self._scales[self._columns]
-        penalty, start, pull = (
-            self._working.times(self.level),
-            point.coef[columns] * scales,
-            score[columns] / scales,
-        )
-        quadratic = (self._hessian, penalty, start, pull, self.threshold(point))
+        start, pull = point.coef[columns] * scales, score[columns] / scales
+        quadratic = (self._hessian, self._working.times(self.level), start, pull, self.threshold(point))
         coef, cuts = np.zeros(len(score)), self._cuts
         if cuts is None or not len(cuts.rows):
             coef[columns] = shrink(*quadratic) / scales
@@ -123,13 +120,12 @@ class ElasticNet(InnerSolve):
 
     def _surprise(self, start: Point, end: Point) -> tuple[Floats, Floats]:
         """The fall in the working set's scaled score that the matrix expects, and what it misses."""
-        assert self._hessian is not None
         expected = self._hessian.dot(((end.coef - start.coef) * self._scales)[self._columns])
         return expected, ((start.score - end.score) / self._scales)[self._columns] - expected
 
     def _mismatch(self, point: Point) -> float:
         """The matrix's squared relative error on the last move: about the next gain over this one."""
-        if self._hessian is None:
+        if not len(self._columns):
             return math.inf
         if self.problem.family.linear:
             return 0.0
@@ -139,7 +135,6 @@ class ElasticNet(InnerSolve):
 
     def _centred_size(self, score: Floats) -> float:
         """A score's squared length, as if the centred columns were uncorrelated."""
-        assert self._hessian is not None
         free, diagonal = self._hessian.free, self._hessian.centred
         centred = score - self._hessian.slopes * score[free]
         size = np.sum(centred**2 / diagonal, where=diagonal > 0)
@@ -183,7 +178,7 @@ class ElasticNet(InnerSolve):
         if (at_rest and not self._null_on_edge) or not self._norm_weights.any():
             return self.standardized.lift(self.null.coef), self.null.deviance
         before = math.inf
-        for point, step in itertools.islice(descend(self, self._predict()), _MOST_ITERATIONS):
+        for point, step in itertools.islice(descend(self, self._predict()), MOST_ITERATIONS):
             threshold, rate = self.threshold(point), max(self._rate, step.gain / before, 1e-4)
             stalled = step.gain > 0.5 * before and step.gain < 1e-13 * point.deviance
             exact = self.problem.family.linear and self._complete and step.gain < point.deviance
@@ -192,14 +187,12 @@ class ElasticNet(InnerSolve):
                 fall = 2 * float(point.score @ step.direction) - self._bend(step.direction)
                 return self.standardized.lift(point.coef + step.direction), max(point.deviance - fall, 0.0)
             before, self._waste = step.gain, self._waste + 1
-        family = self.problem.family
         raise IwlsError(
-            f"The fit at penalty {level:.4g} did not converge for the {family.name} family with the "
-            f"{family.link.name} link. Use larger penalties, or another link."
+            f"The fit at penalty {level:.4g} did not converge for {self.problem.family.description}. "
+            "Use larger penalties, or another link."
         )
 
     def _bend(self, direction: Floats) -> float:
-        assert self._hessian is not None
         moved = (direction * self._scales)[self._columns]
         return float(moved @ self._hessian.dot(moved))
 

@@ -73,9 +73,8 @@ def solve_with_power(problem: Problem, start: Floats | None, precise: bool, max_
             "error. Counts need the poisson or negative_binomial family; otherwise give a power."
         )
     elif precise:
-        error = _error(final, solution, [at(place - _WIDTH), at(place + _WIDTH)]) * scale.slope(
-            scale.power(place)
-        )
+        sides = [at(place - _WIDTH), at(place + _WIDTH)]
+        error = _error(final, solution, sides) * scale.slope(scale.power(place))
     return replace(solution, iterations=iterations, shape_error=error)
 
 

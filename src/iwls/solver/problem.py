@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from iwls.basics import Floats, Ints, Mask, lazy
-from iwls.design.block import Block, Gram
+from iwls.design.block import Block, Gram, Streams
 from iwls.design.columns import Information
 from iwls.design.layout import Layout
 from iwls.design.response import Totals, total_response
+from iwls.design.spec import INTERCEPT
 from iwls.engine.parts import Parts
 from iwls.families import Family
 from iwls.families.base import Likelihood
@@ -101,11 +102,8 @@ class Arithmetic:
             room = edge.side * (eta - edge.eta)
             if room.min(initial=math.inf) < 1e-13 * self.reach:
                 # Just inside the edge, every formula has its limit there.
-                on_edge = (
-                    (np.abs(room) < 1e-7 * self.reach)
-                    & (room < 1e-13 * self.reach)
-                    & self.may_touch(block, edge)
-                )
+                near = (room > -1e-7 * self.reach) & (room < 1e-13 * self.reach)
+                on_edge = near & self.may_touch(block, edge)
                 eta[room <= 0] = np.nan
                 eta[on_edge] = edge.eta + edge.side * 1e-13 * self.reach
         return self.family.at(block.response, eta)
@@ -161,6 +159,11 @@ class Problem:
         """The same rows with these design columns."""
         return self.on(Matrix.of(self.matrix.source, self.matrix.layout, columns))
 
+    def intercept_only(self) -> "Problem":
+        """The same rows without the other stored columns, whose products a fit would otherwise form."""
+        layout = Layout([INTERCEPT], False)
+        return self.on(Matrix.of(self.matrix.source.amend(partial(_ones, layout.streams)), layout))
+
     def with_family(self, family: Family) -> "Problem":
         return replace(self, family=family)
 
@@ -202,6 +205,10 @@ class Problem:
         )
         information = None if gram is None else columns.fold_gram(gram)
         return Point(coef, float(deviance), columns.fold(score), curvature, information, pearson)
+
+
+def _ones(streams: Streams, block: Block) -> Block:
+    return replace(block, dense=block.dense[:1], codes=block.codes[:0], streams=streams)
 
 
 def _touching(arithmetic: Arithmetic, edge: Edge, block: Block) -> int:

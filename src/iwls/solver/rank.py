@@ -33,6 +33,10 @@ class Rank(NamedTuple):
     sizes: Floats
     """The `column_sizes` of the design columns."""
 
+    def without_aliased(self, coef: Floats) -> Floats:
+        """Design coefficients with the same linear predictor, and zero at the aliased columns."""
+        return coef - coef[self.aliased] @ self.null
+
 
 def noise(vectors: Floats, sizes: Floats) -> Floats:
     """The size below which x'v counts as zero for design vectors v."""

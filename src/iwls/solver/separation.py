@@ -16,7 +16,7 @@ import numpy as np
 from iwls.basics import Floats, Mask
 from iwls.design.block import Block, Gram
 from iwls.design.columns import Information
-from iwls.solver.algebra import strong_root
+from iwls.solver.algebra import strong_root, unit_scales
 from iwls.solver.cuts import Cuts
 from iwls.solver.matrix import Matrix, used
 from iwls.solver.problem import Arithmetic, Problem
@@ -51,9 +51,8 @@ class _Watch:
         if family.support.low < family.mean_range[0]:
             # Responses can lie beyond the limit, and may drag others of their group there.
             limit = min(family.limits)
-            arrived = family.link.inverse(block.eta(self.coef)) - limit < 1e-9 * (
-                self.arithmetic.center - limit
-            )
+            left = family.link.inverse(block.eta(self.coef)) - limit
+            arrived = left < 1e-9 * (self.arithmetic.center - limit)
             signs = np.where(arrived, family.escape(np.array([limit])), signs)
         return signs if block.idle is None else signs * used(block)
 
@@ -64,10 +63,9 @@ class _Watch:
         prove that the estimates are finite.
         """
         signs, rows = self.signs(block), self.arithmetic.rows(block, block.eta(self.coef))
-        moving = signs * block.dot(self.step) * np.maximum(rows.observed, rows.expected) >= 0.1 * np.abs(
-            rows.score
-        )
-        return (signs != 0) & (moving | (np.abs(rows.score) < 1e-8 * self.unit))
+        change = signs * block.dot(self.step) * np.maximum(rows.observed, rows.expected)
+        size = np.abs(rows.score)
+        return (signs != 0) & ((change >= 0.1 * size) | (size < 1e-8 * self.unit))
 
     def without_suspects(self, block: Block) -> Block:
         return block.repeated((~self.suspects(block)).astype(float))
@@ -139,7 +137,7 @@ def _even_direction(whole: Matrix, null: Floats, information: Information, pull:
     """The mix of null vectors that moves all suspects most equally: for a factor's level, just that level."""
     vectors = whole.lower(null)
     products = information.dot(vectors) @ vectors.T
-    scale = np.where(products.diagonal() > 0, products.diagonal(), np.inf) ** -0.5
+    scale = unit_scales(products)
     root = strong_root(products * scale * scale[:, None], 1e-10) * scale[:, None]
     mix = root @ (root.T @ (vectors @ whole.columns.fold(pull)))
     return np.where(np.abs(mix) > 1e-8 * scale * np.abs(mix / scale).max(), mix, 0)

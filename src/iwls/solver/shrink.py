@@ -69,10 +69,8 @@ def shrink(hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tol
     coef, free, pull = start.copy(), hessian.free, score
     fixed = (*hessian.parts(), free, hessian.slopes, penalty.starts, _bounds(hessian, penalty), *penalty[1:])
     for _ in range(_ROUNDS):
-        before, budget = (
-            coef.copy(),
-            10 + hessian.sweeps_per_solve(np.flatnonzero(coef)) + 1e6 / len(coef) ** 2,
-        )
+        before = coef.copy()
+        budget = 10 + hessian.sweeps_per_solve(np.flatnonzero(coef)) + 1e6 / len(coef) ** 2
         # Without a lasso part one Newton step is exact, so sweeps pay only where it is very dear.
         budget = 1 if budget < 50 and not penalty.lasso.any() else min(budget, 300)
         gain = sweep(*fixed, coef, pull.copy(), int(budget), 1e-4 * tolerance)
@@ -88,11 +86,11 @@ def shrink(hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tol
 
 
 def shrink_within(
-    hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tolerance: float, cuts: Limits
+    hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tolerance: float, limits: Limits
 ) -> Floats:
     """As `shrink`, subject to limits, by the method of multipliers."""
-    lengths = np.maximum(np.linalg.norm(cuts.rows, axis=1), 1e-300)
-    rows, bounds, slack = cuts.rows / lengths[:, None], cuts.bounds / lengths, cuts.slack / lengths
+    lengths = np.maximum(np.linalg.norm(limits.rows, axis=1), 1e-300)
+    rows, bounds, slack = limits.rows / lengths[:, None], limits.bounds / lengths, limits.slack / lengths
     stiffness = 1e3 * max(hessian.diagonal.max(), np.abs(score).max() / (1e10 * slack.min()))
     # Limits that hold the start begin in play, since they nearly always hold the solution too.
     coef, shifts = start, np.where(rows @ start - bounds < 1e3 * slack, 2e3 * slack, 0)

@@ -95,8 +95,9 @@ class Solution:
     def estimates(self) -> Floats:
         """The coefficients as reported: infinite where they diverge, and NaN where nothing decides them."""
         estimates = np.where(self.finite, self.coef, np.nan)
-        for direction in () if self.limit is None else self.limit.directions[::-1]:
-            estimates = np.where(direction == 0, estimates, np.copysign(np.inf, direction))
+        if self.limit is not None:
+            for direction in self.limit.directions[::-1]:
+                estimates = np.where(direction == 0, estimates, np.copysign(np.inf, direction))
         return estimates
 
     def predictor(self, columns: ColumnMap) -> Callable[[Block], Floats]:

@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iwls.basics import Floats, Ints
-from iwls.design.block import Block, Streams
-from iwls.design.layout import Layout
-from iwls.design.spec import INTERCEPT
+from iwls.design.block import Block
 from iwls.solver.matrix import Matrix
 from iwls.solver.problem import Problem
 
@@ -60,16 +58,6 @@ def standardize(problem: Problem, intercept: bool) -> Standardized:
     return Standardized(
         problem, spreads, centers, free, float(means[free]), _response_scale(problem, intercept)
     )
-
-
-def intercept_only(problem: Problem) -> Problem:
-    """The same rows without the other stored columns, whose products a fit would otherwise form."""
-    layout = Layout([INTERCEPT], False)
-    return problem.on(Matrix.of(problem.matrix.source.amend(partial(_ones, layout.streams)), layout))
-
-
-def _ones(streams: Streams, block: Block) -> Block:
-    return replace(block, dense=block.dense[:1], codes=block.codes[:0], streams=streams)
 
 
 def dense_rows(matrix: Matrix) -> Ints:

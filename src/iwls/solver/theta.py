@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from iwls.basics import Floats
 from iwls.design.block import Block
@@ -44,15 +45,11 @@ def solve_with_theta(problem: Problem, start: Floats | None, precise: bool, max_
         best, information = _best_theta(problem, _means(problem, solution), theta)
         earlier, change = change, abs(math.log(best / theta)) if solution.family.shape == theta else math.inf
         # Where the likelihood is flat in theta, rounding error limits how far it settles.
-        settled = change < tolerance or (
-            earlier < change < math.inf and information * (change * theta) ** 2 < 1e-10
-        )
+        stalled = earlier < change < math.inf and information * (change * theta) ** 2 < 1e-10
+        settled = change < tolerance or stalled
         if (settled or not solution.converged) and (solution.covariance is not None or not precise):
-            return replace(
-                solution,
-                iterations=iterations,
-                shape_error=information**-0.5 if information > 0 else math.nan,
-            )
+            error = information**-0.5 if information > 0 else math.nan
+            return replace(solution, iterations=iterations, shape_error=error)
         theta, solution = best, at(best, solution.coef, precise and (change < 1e-2 or not solution.converged))
         iterations += 1
     raise IwlsError("The estimate of theta did not converge. Give one, as in NegativeBinomial(theta=1).")
@@ -99,18 +96,14 @@ def _derivatives(means: Means, theta: float, block: Block) -> tuple[float, float
     counts, weights = response.remembered("distinct", partial(_distinct, block))
     share = 1 / (theta + mean)
     excess = (mean - response.y) * share
-    score = weights @ (digamma(counts + theta) - digamma(theta)) + response.total(
-        excess - np.log1p(mean / theta)
-    )
-    curvature = weights @ (zeta(2, theta) - zeta(2, counts + theta)) + response.total(
-        share * (excess - mean / theta)
-    )
+    score = weights @ (digamma(counts + theta) - digamma(theta))
+    score += response.total(excess - np.log1p(mean / theta))
+    curvature = weights @ (zeta(2, theta) - zeta(2, counts + theta))
+    curvature += response.total(share * (excess - mean / theta))
     return float(score), float(curvature)
 
 
 def _distinct(block: Block) -> tuple[Floats, Floats]:
     """The block's distinct counts with their total weights, which spares most special functions."""
-    import pandas as pd
-
     codes, counts = pd.factorize(block.response.y)
     return counts, np.bincount(codes, block.response.weights).astype(float)
