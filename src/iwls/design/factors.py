@@ -24,7 +24,8 @@ def factor(call: Call, column: Column, learned: Learned) -> Factor:
     ends = result.levels[:1] + result.levels[-1:] if result.kind == "number" else ()
     if (largest := max((abs(float(end)) for end in ends), default=0)) >= 2**53:
         raise IwlsError(
-            f"{call.args[0].text} has a value of size {largest:.6g}, too large to tell levels apart as a number. "
+            f"{call.args[0].text} has a value of size {largest:.6g}, too large to tell levels "
+            "apart as a number. "
             "Convert it to text or to a categorical."
         )
     if levels := call.option("levels"):
