@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from iwls import plot as plot
     from iwls import sklearn as sklearn
     from iwls.engine.stream import set_memory_budget
-    from iwls.fit.inference import anova
+    from iwls.fit.analysis import anova
+    from iwls.fit.load import load
     from iwls.fit.penalized import elastic_net
-    from iwls.saved import load
 
 __all__ = [
     "Fit",
@@ -38,9 +38,9 @@ __all__ = [
 ]
 
 _ON_DEMAND = {
-    "anova": "fit.inference",
+    "anova": "fit.analysis",
     "elastic_net": "fit.penalized",
-    "load": "saved",
+    "load": "fit.load",
     "set_memory_budget": "engine.stream",
 }
 

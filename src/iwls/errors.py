@@ -62,6 +62,13 @@ def flag(what: str, given: object) -> bool:
     return bool(given)
 
 
+def whole(what: str, given: object, least: int = 1) -> int:
+    """The value of an option that counts something."""
+    if not (isinstance(given, Integral) and int(given) >= least):
+        raise IwlsError(f"{what} must be a whole number of {least} or more, not {given!r}.")
+    return int(given)
+
+
 def optional(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install the extra that brings it."""
     try:

@@ -13,8 +13,10 @@ from iwls.data.table import Table
 from iwls.errors import IwlsError, choose, optional, warn
 from iwls.families import Family, get_family
 from iwls.fit import Fit, glm
+from iwls.fitted import model_of, search_of
 from iwls.formula.syntax import tokenize
 from iwls.links import Link
+from iwls.model import Model
 from iwls.saved.model import without_plan, without_rows
 
 optional("sklearn", "sklearn")
@@ -67,8 +69,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 if selection == "step"
                 else fit.best_subsets(self.criterion, 1).best
             )
-        self.fit_ = Fit(without_rows(fit._model), without_plan(fit._search))
-        params, first = fit.params, int(fit._model.design.formula.intercept)
+        model = model_of(fit)
+        self.fit_ = Fit(without_rows(model), without_plan(search_of(fit)))
+        params, first = fit.params, int(model.design.formula.intercept)
         self.intercept_, self.coef_ = float(params.iloc[0]) if first else 0.0, params.to_numpy()[first:]
         return self
 
@@ -77,7 +80,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         table = self._table(X, reset=False)
         mean = np.array(self.fit_.predict(table), float)
         if (open_ := np.isnan(mean)).any():
-            mean[open_] = _settled(self.fit_, table)[open_]
+            mean[open_] = _settled(model_of(self.fit_), table)[open_]
             if np.isnan(mean).any():
                 raise _incomplete(int(np.isnan(mean).sum()))
             warn(
@@ -198,12 +201,12 @@ def _right_side(formula: str | None) -> str:
     return formula if tilde is None else formula[tilde.end :].lstrip()
 
 
-def _settled(fit: Fit, data: Source) -> Floats:
+def _settled(model: Model, data: Source) -> Floats:
     """Predictions that are never left open, since scorers cannot work with NaN."""
-    solution, limit = fit._model.solution, fit._model.solution.limit
+    solution, limit = model.solution, model.solution.limit
     if limit is not None:
         limit = limit._replace(gaps=limit.gaps._replace(probe=np.zeros(len(solution.coef))))
-    model = replace(fit._model, solution=replace(solution, aliased=None, limit=limit))
+    model = replace(model, solution=replace(solution, aliased=None, limit=limit))
     return np.asarray(Fit(model).predict(data), float)
 
 

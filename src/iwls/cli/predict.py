@@ -11,6 +11,7 @@ from iwls.cli.shared import ALPHA, check_outputs, file_options, number_or_word, 
 from iwls.data.files.options import Options
 from iwls.errors import IwlsError
 from iwls.fit import Fit
+from iwls.fitted import model_of
 from iwls.inference.predict import PREDICTION_COLUMNS, array_name
 
 
@@ -29,7 +30,7 @@ from iwls.inference.predict import PREDICTION_COLUMNS, array_name
 @reads_a_file
 def predict(model: str, file: str, output: str | None, **given: Any) -> None:
     """Copy the rows of FILE, adding a saved MODEL's predictions."""
-    from iwls.saved import load
+    from iwls.fit.load import load
     from iwls.scoring import score_file
 
     check_outputs({"--output": output}, model, file)
@@ -41,10 +42,10 @@ def predict(model: str, file: str, output: str | None, **given: Any) -> None:
     elif given["penalty"] is not None:
         raise IwlsError(f"{model} is not an elastic net. Leave out --penalty.")
     elif given["intervals"]:
-        design, function = loaded._model.design, partial(loaded.predictions, alpha=given["alpha"])
+        design, function = model_of(loaded).design, partial(loaded.predictions, alpha=given["alpha"])
         names += PREDICTION_COLUMNS[1:]
     else:
-        design, function = loaded._model.design, partial(loaded.predict)
+        design, function = model_of(loaded).design, partial(loaded.predict)
     roles = {role: given[role] for role in ("offset", "exposure")}
     hints = {*design.predictors, *filter(None, roles.values())}.difference(map(array_name, roles))
     function = partial(function, which=given["which"], **roles)

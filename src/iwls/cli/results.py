@@ -11,6 +11,7 @@ import pandas as pd
 from iwls.cli.messages import reworded
 from iwls.display.tables import text_table
 from iwls.fit import Fit
+from iwls.fitted import model_of
 
 _STATISTICS = (
     "formula terms nobs df_model df_resid deviance null_deviance pearson_chi2 scale llf aic bic n_iter "
@@ -60,7 +61,7 @@ def summary_result(fit: Fit, alpha: float) -> Result:
         return str(summary)
 
     def fields() -> dict[str, Any]:
-        model = fit._model
+        model = model_of(fit)
         found = {name: getattr(fit, name) for name in _STATISTICS.split()} | _family(fit)
         if model.solution.shape_error is not None:
             found[f"{model.family.shape_name}_se"] = model.solution.shape_error

@@ -1,31 +1,20 @@
 """A fit's coefficients, statistics, residuals and predictions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats
 from iwls.engine.threads import computing
 from iwls.families import Family
-from iwls.inference import goodness, predict, rowwise, wald
-from iwls.model import Model
+from iwls.fitted import Fitted
+from iwls.inference import coefficients, goodness, predict, rowwise, wald
+from iwls.inference.findings import response_name
+from iwls.progress import Task
 
-if TYPE_CHECKING:
-    from iwls.selection.search import Search
 
-
-class Estimates:
-    """What every fit can tell at once."""
-
-    _model: Model
-    _search: "Search | None"
-
-    def __init__(self, model: Model, search: "Search | None" = None) -> None:
-        vars(self).update(_model=model, _search=search)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("A fit cannot be changed. Use update() or iwls.glm() for another one.")
+class Estimates(Fitted):
+    """The members of `Fit` that describe it, and that predict."""
 
     def _by_coefficient(self, values: Floats) -> "pd.Series[float]":
         return pd.Series(values, self._model.index.view(), copy=True)
@@ -53,10 +42,17 @@ class Estimates:
     @computing()
     def cov_params(self) -> pd.DataFrame:
         """The coefficients' covariance matrix."""
-        model = self._model
-        known = np.isfinite(model.errors)
-        matrix = np.where(known & known[:, None], model.covariance.full(), np.nan)
-        return pd.DataFrame(matrix, model.index.view(), model.index.view())
+        return coefficients.covariance_table(self._model)
+
+    @property
+    def theta_se(self) -> float:
+        """The standard error of an estimated negative binomial theta; NaN if that is infinite."""
+        return coefficients.shape_error(self._model, "theta", "negative_binomial")
+
+    @property
+    def power_se(self) -> float:
+        """The standard error of an estimated Tweedie power; NaN if that is at the end of its range."""
+        return coefficients.shape_error(self._model, "power", "tweedie")
 
     @property
     def formula(self) -> str:
@@ -67,6 +63,18 @@ class Estimates:
     def terms(self) -> list[str]:
         """The terms' labels, without the intercept."""
         return [term.label for term in self._model.design.formula.terms]
+
+    @property
+    def endog_names(self) -> str:
+        """The response, as the formula writes it."""
+        return response_name(self._model)
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance behind the standard errors."""
+        from iwls.inference.summary import covariance_label
+
+        return covariance_label(self._model)
 
     @property
     def family(self) -> Family:
@@ -178,6 +186,17 @@ class Estimates:
         return rowwise.row_values(self._model, "resid_working")
 
     @computing()
+    def resid_quantile(self, seed: int = 0) -> "pd.Series[float]":
+        """Quantile residuals of the used rows, which are standard normal if the model is right.
+
+        Args:
+            seed: For counts and exact zeros, which are spread at random over their range of levels.
+        """
+        from iwls.inference.simulate import quantile_residual_values
+
+        return quantile_residual_values(self._model, seed)
+
+    @computing()
     def predict(
         self, data: Any = None, which: str = "mean", *, offset: Any = None, exposure: Any = None
     ) -> "pd.Series[float]":
@@ -203,3 +222,52 @@ class Estimates:
     ) -> pd.DataFrame:
         """As `predict`, with standard errors and confidence intervals at level 1 - `alpha`."""
         return predict.predictions(self._model, data, which, alpha, {"offset": offset, "exposure": exposure})
+
+    @computing()
+    def prediction_intervals(
+        self,
+        data: Any = None,
+        alpha: float = 0.05,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> pd.DataFrame:
+        """For each row, the mean `estimate` and an interval, `pred_low` to `pred_high`, for a new response.
+
+        It allows for the error of the estimates as well as the response's own spread.
+
+        Args:
+            data: Anything that `glm` takes; by default the fit's own data.
+            alpha: The interval's level is 1 - `alpha`.
+            weights: The new responses' precisions or trials: a column's name, an array or a number. By
+                default they are read from the columns used in fitting.
+            offset: As in `predict`.
+            exposure: As in `predict`.
+        """
+        from iwls.inference.simulate import prediction_intervals
+
+        with Task("Finding intervals"):
+            return prediction_intervals(
+                self._model, data, alpha, weights, {"offset": offset, "exposure": exposure}
+            )
+
+    @computing()
+    def simulate(
+        self,
+        n: int = 1,
+        data: Any = None,
+        seed: int = 0,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> pd.DataFrame:
+        """Random responses at the estimates, in columns `sim_1` to `sim_n`; binomial ones are proportions.
+
+        The same seed gives the same draws. The other arguments are those of `prediction_intervals`.
+        """
+        from iwls.inference.simulate import simulate
+
+        with Task("Simulating"):
+            return simulate(self._model, n, data, seed, weights, {"offset": offset, "exposure": exposure})

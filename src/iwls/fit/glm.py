@@ -1,12 +1,11 @@
 """Fitting a model from a formula and data."""
 
-from numbers import Integral
 from typing import Any, Never
 
 from iwls.data.sources import open_source
 from iwls.design.spec import Roles
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, choose, suggestion
+from iwls.errors import IwlsError, choose, suggestion, whole
 from iwls.families import Family, get_family
 from iwls.fit.fit import Fit
 from iwls.formula import Formula, mentioned_names, parse_formula
@@ -55,8 +54,8 @@ def glm(
     """
     for name in unknown:
         raise IwlsError(f"glm has no option {name!r}. {suggestion(name, _OPTIONS)}")
-    if max_iter is not None and not (isinstance(max_iter, Integral) and max_iter >= 1):
-        raise IwlsError(f"max_iter must be a whole number of 1 or more, not {max_iter!r}.")
+    if max_iter is not None:
+        whole("max_iter", max_iter)
     given = {"weights": weights, "freq_weights": freq_weights, "offset": offset, "exposure": exposure}
     with Task("Fitting"):
         method = choose("method", method, ("ml", "firth"))

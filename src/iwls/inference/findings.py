@@ -24,9 +24,14 @@ def announce(model: Model) -> Model:
     return replace(model, findings=findings) if findings else model
 
 
+def response_name(model: Model) -> str:
+    """The response, as the formula writes it."""
+    assert model.design.formula.response is not None
+    return model.design.formula.response.text
+
+
 def _findings(model: Model) -> Iterator[Finding]:
-    solution, family, response = model.solution, model.family, model.design.formula.response
-    assert response is not None
+    solution, family, response = model.solution, model.family, response_name(model)
     if model.dropped:
         rows = "row was" if model.dropped == 1 else "rows were"
         yield Finding("dropped rows", f"{model.dropped:,} incomplete {rows} dropped.")
@@ -43,14 +48,14 @@ def _findings(model: Model) -> Iterator[Finding]:
         edges = " or ".join(f"{edge.mean:g}" for edge in model.problem.arithmetic.edges if edge.reachable)
         yield Finding(
             "boundary",
-            f"The maximum is on the boundary: the fitted mean of {response.text} is exactly {edges} in "
+            f"The maximum is on the boundary: the fitted mean of {response} is exactly {edges} in "
             f"{solution.edge_rows:,} of the rows. Standard errors take that as given, so prefer profile "
             f"intervals, or use a link other than {family.link.name}.",
         )
     if family.shape_estimated and family.shape == math.inf:
         yield Finding(
             "boundary",
-            f"theta is infinite, a boundary: {response.text} varies no more than Poisson "
+            f"theta is infinite, a boundary: {response} varies no more than Poisson "
             "counts do, so this is the "
             'Poisson fit. Use family="poisson".',
         )
@@ -60,7 +65,7 @@ def _findings(model: Model) -> Iterator[Finding]:
         )
         yield Finding(
             "non-integer counts",
-            f"{response.text} is not an integer count in {fractional:,} of the rows. The "
+            f"{response} is not an integer count in {fractional:,} of the rows. The "
             "coefficients stand, but "
             f"standard errors and AIC assume counts. {remedy}, or use a quasi family.",
         )

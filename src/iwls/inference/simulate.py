@@ -28,7 +28,7 @@ from iwls.families.rows import Response, Rows
 from iwls.formula import Expr, Name, columns_of
 from iwls.inference.chance import row_uniforms, stream_key
 from iwls.inference.predict import in_place, new_row_table, open_new_data, prediction_layout, with_role
-from iwls.inference.rowwise import deviance_residuals
+from iwls.inference.rowwise import deviance_residuals, row_table
 from iwls.inference.wald import cutoff
 from iwls.model import Model
 from iwls.solver.algebra import quadratic_form
@@ -94,6 +94,10 @@ def quantile_residuals(model: Model, seed: int = 0) -> Callable[[Block], Floats]
     return partial(
         _residuals, Law.of(model, "Quantile residuals need"), model.at, stream_key(seed, _RESIDUALS)
     )
+
+
+def quantile_residual_values(model: Model, seed: int) -> "pd.Series[float]":
+    return row_table(model, ["resid_quantile"], quantile_residuals(model, seed))["resid_quantile"]
 
 
 def _residuals(law: Law, at: Callable[[Block], Rows], key: int, block: Block) -> Floats:

@@ -7,13 +7,13 @@ import numpy as np
 from iwls.basics import Floats, Ints
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError, flag, suggestion
-from iwls.fit import Fit
+from iwls.fitted import Fitted, model_of
 from iwls.inference import wald
 from iwls.inference.effects.regressors import as_names
 from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.canvas import Axes
-from iwls.plot.rows import has_exposure, model_of
+from iwls.plot.rows import has_exposure
 
 _WIDEST_LOG = 30.0
 
@@ -42,7 +42,7 @@ def strongest(model: Model, columns: Ints, most: int) -> Ints:
 
 @computing()
 def forest(
-    fit: Fit,
+    fit: Fitted,
     terms: str | Sequence[str] | None = None,
     *,
     exponentiate: bool | None = None,

@@ -16,7 +16,7 @@ from iwls.engine.threads import computing
 from iwls.errors import IwlsError, choose
 from iwls.families.binomial import is_binary
 from iwls.families.rows import Rows
-from iwls.fit import Fit
+from iwls.fitted import Fitted, model_of
 from iwls.inference import rowwise, simulate
 from iwls.inference.diagnostics import influence
 from iwls.inference.wald import cutoff
@@ -29,7 +29,6 @@ from iwls.plot.rows import (
     fit_points,
     fitted_key,
     holds_dates,
-    model_of,
     observations,
     outcome_name,
 )
@@ -120,7 +119,7 @@ def _scatter(ax: Axes, x: Floats, y: Floats) -> Any:
 
 
 def _against(
-    fit: Fit, by: str | None, kind: str | None, bins: int, ax: "Axes | None"
+    fit: Fitted, by: str | None, kind: str | None, bins: int, ax: "Axes | None"
 ) -> tuple[Axes, Binned, Floats, Floats]:
     """Labelled axes, the residuals' groups, and the dots' coordinates."""
     model = model_of(fit)
@@ -151,7 +150,7 @@ def _mean_style(found: Binned) -> dict[str, Any]:
 
 @computing()
 def residuals(
-    fit: Fit, by: str | None = None, *, kind: str | None = None, bins: int = 20, ax: "Axes | None" = None
+    fit: Fitted, by: str | None = None, *, kind: str | None = None, bins: int = 20, ax: "Axes | None" = None
 ) -> Axes:
     """Draw residuals against the fitted values or a column, with their means in groups.
 
@@ -174,7 +173,7 @@ def residuals(
 
 
 @computing()
-def spread(fit: Fit, by: str | None = None, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
+def spread(fit: Fitted, by: str | None = None, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
     """Draw a scale-location plot. If the variance function is right, the root mean square stays near 1."""
     ax, found, x, y = _against(fit, by, "pearson", bins, ax)
     dots = _scatter(ax, x, np.abs(y))
@@ -222,7 +221,7 @@ def influential_rows(model: Model, top: int) -> list[Influential]:
 
 
 @computing()
-def leverage(fit: Fit, *, top: int = 3, ax: "Axes | None" = None) -> Axes:
+def leverage(fit: Fitted, *, top: int = 3, ax: "Axes | None" = None) -> Axes:
     """Draw standardized residuals against leverage.
 
     The `top` rows by Cook's distance are marked with their position in the data, counted from 0.

@@ -10,21 +10,21 @@ from iwls.basics import Floats
 from iwls.design.block import Block
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError
-from iwls.fit import Fit
+from iwls.fitted import Fitted, model_of
 from iwls.inference import simulate
 from iwls.inference.wald import cutoff
 from iwls.plot import canvas
 from iwls.plot.binning import Points, binned
 from iwls.plot.canvas import Axes
 from iwls.plot.diagnostics import residual_points
-from iwls.plot.rows import fit_points, model_of, observations
+from iwls.plot.rows import fit_points, observations
 
 _STEPS = np.concatenate([-np.geomspace(1e4, 6.1, 60), np.linspace(-6, 6, 1201), np.geomspace(6.1, 1e4, 60)])
 """Bins of residuals that are finer than a marker."""
 
 
 @computing()
-def quantiles(fit: Fit, *, kind: str | None = None, ax: "Axes | None" = None) -> Axes:
+def quantiles(fit: Fitted, *, kind: str | None = None, ax: "Axes | None" = None) -> Axes:
     """Draw the residuals' quantiles against the normal's, with a pointwise 95% band.
 
     `kind` is as in `residuals`. Only quantile residuals are normal for every family.
@@ -54,7 +54,7 @@ def _counts(proportion: bool, block: Block) -> Points:
 
 
 @computing()
-def rootogram(fit: Fit, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
+def rootogram(fit: Fitted, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
     """Draw a hanging rootogram of counts, or of a binomial's events.
 
     Observed frequencies hang from the expected ones on a square-root scale. A bar that passes zero

@@ -12,7 +12,7 @@ from iwls.design.levels import as_factor, label_text
 from iwls.engine.parts import Parts
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError, flag
-from iwls.fit import Fit
+from iwls.fitted import Fitted, model_of
 from iwls.formula import columns_of
 from iwls.inference.effects import regressors, scenarios
 from iwls.inference.effects.grid import adjusted_predictions
@@ -20,7 +20,7 @@ from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.binning import Binned, Points, binned
 from iwls.plot.canvas import Axes
-from iwls.plot.rows import Outcomes, fit_points, has_exposure, holds_dates, model_of, outcome_name
+from iwls.plot.rows import Outcomes, fit_points, has_exposure, holds_dates, outcome_name
 
 _POINTS, _STEP_POINTS = 30, 120
 _MOST_LEVELS = 20
@@ -45,7 +45,7 @@ class _Axis(NamedTuple):
 
 @computing()
 def effect(
-    fit: Fit,
+    fit: Fitted,
     variable: str,
     by: str | None = None,
     *,

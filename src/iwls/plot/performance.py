@@ -7,7 +7,7 @@ import numpy as np
 from iwls.basics import Floats
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError
-from iwls.fit import Fit
+from iwls.fitted import Fitted, model_of
 from iwls.inference.wald import cutoff
 from iwls.model import Model
 from iwls.plot import canvas
@@ -19,7 +19,6 @@ from iwls.plot.rows import (
     fit_points,
     has_exposure,
     holds_dates,
-    model_of,
     outcome_name,
 )
 
@@ -65,7 +64,7 @@ def _draw_actual(ax: Axes, model: Model, x: Floats, found: Binned) -> Any:
 
 
 @computing()
-def calibration(fit: Fit, *, bins: int = 10, ax: "Axes | None" = None) -> Axes:
+def calibration(fit: Fitted, *, bins: int = 10, ax: "Axes | None" = None) -> Axes:
     """Draw observed against fitted means, in groups of equal weight. A good model follows the diagonal."""
     model = model_of(fit)
     found, name = _outcomes(model, bins), outcome_name(model, rate=True)
@@ -78,7 +77,7 @@ def calibration(fit: Fit, *, bins: int = 10, ax: "Axes | None" = None) -> Axes:
 
 
 @computing()
-def roc(fit: Fit, *, ax: "Axes | None" = None) -> Axes:
+def roc(fit: Fitted, *, ax: "Axes | None" = None) -> Axes:
     """Draw a binomial fit's ROC curve on its own rows, with the area under it."""
     model = model_of(fit)
     if not model.family.proportion:
@@ -93,7 +92,7 @@ def roc(fit: Fit, *, ax: "Axes | None" = None) -> Axes:
 
 
 @computing()
-def lorenz(fit: Fit, *, ax: "Axes | None" = None) -> Axes:
+def lorenz(fit: Fitted, *, ax: "Axes | None" = None) -> Axes:
     """Draw the share of the response in the rows with the lowest fitted values, with the Gini index.
 
     The index is twice the area between the curve and the diagonal.
@@ -122,7 +121,7 @@ def _volume(model: Model) -> str:
 
 
 @computing()
-def lift(fit: Fit, *, bins: int = 10, ax: "Axes | None" = None) -> Axes:
+def lift(fit: Fitted, *, bins: int = 10, ax: "Axes | None" = None) -> Axes:
     """Draw observed and fitted means in groups of rising fitted value, with the Gini index.
 
     The groups have equal weight, or equal exposure if the model has one.
@@ -141,7 +140,7 @@ def lift(fit: Fit, *, bins: int = 10, ax: "Axes | None" = None) -> Axes:
 
 
 @computing()
-def actual_expected(fit: Fit, by: str, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
+def actual_expected(fit: Fitted, by: str, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
     """Draw observed and fitted means by a column, over bars that show each group's weight or exposure.
 
     Args:

@@ -14,19 +14,12 @@ from iwls.design.response import response_parts
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError
 from iwls.families.rows import Rows
-from iwls.fit import Fit
 from iwls.formula import resolve_column
 from iwls.model import Model
 from iwls.plot.binning import Points
 
 Measure = Callable[[Block], Points]
 """A block's points, for all of its rows and with the fitted value as their key."""
-
-
-def model_of(fit: Fit) -> Model:
-    if not isinstance(fit, Fit):
-        raise IwlsError(f"This plot takes a fit from iwls.glm; got {type(fit).__name__}.")
-    return fit._model
 
 
 def column_name(model: Model, name: str) -> str:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from iwls.errors import IwlsError
-from iwls.fit import Fit
+from iwls.fitted import Fitted
 from iwls.plot import canvas
 from iwls.plot.canvas import Axes
 from iwls.selection.search import Search
 
 if TYPE_CHECKING:
-    from iwls.fit.penalized import PenalizedPath
+    from iwls.selection.path import PathEstimates
     from iwls.selection.subsets import Subsets
     from iwls.selection.validate import Validation
 
@@ -19,13 +19,13 @@ MOST_ROWS = 30
 
 
 def _require(given: object, attribute: str, maker: str) -> None:
-    if isinstance(given, Fit) or not hasattr(given, attribute):
+    if isinstance(given, Fitted) or not hasattr(given, attribute):
         raise IwlsError(f"This plot takes what {maker} returns; got {type(given).__name__}.")
 
 
-def search_path(chosen: Fit | Search, *, ax: "Axes | None" = None) -> Axes:
+def search_path(chosen: Fitted | Search, *, ax: "Axes | None" = None) -> Axes:
     """Draw the criterion after each move of a stepwise search, given the chosen fit or its `search`."""
-    search = chosen.search if isinstance(chosen, Fit) else chosen
+    search = chosen.search if isinstance(chosen, Fitted) else chosen
     _require(search, "stages", "step()")
     if search.kind != "stepwise":
         raise IwlsError("A search of best subsets has no path. Draw it with top_models.")
@@ -47,7 +47,7 @@ def search_path(chosen: Fit | Search, *, ax: "Axes | None" = None) -> Axes:
     return ax
 
 
-def top_models(subsets: "Subsets[Fit]", *, top: int = 20, ax: "Axes | None" = None) -> Axes:
+def top_models(subsets: "Subsets[Any]", *, top: int = 20, ax: "Axes | None" = None) -> Axes:
     """Draw which terms the best models of `best_subsets` hold: a column for each model, the best first."""
     _require(subsets, "n_fitted", "best_subsets()")
     table = subsets.table.head(canvas.require_count("top", top))
@@ -72,7 +72,7 @@ def top_models(subsets: "Subsets[Fit]", *, top: int = 20, ax: "Axes | None" = No
     return ax
 
 
-def inclusion(validation: "Validation[Fit]", *, top: int = MOST_ROWS, ax: "Axes | None" = None) -> Axes:
+def inclusion(validation: "Validation[Any]", *, top: int = MOST_ROWS, ax: "Axes | None" = None) -> Axes:
     """Draw how often each term was chosen when `validate` repeated the search on bootstrap samples."""
     _require(validation, "inclusion", "validate()")
     rates = validation.inclusion
@@ -90,7 +90,7 @@ def inclusion(validation: "Validation[Fit]", *, top: int = MOST_ROWS, ax: "Axes 
     return ax
 
 
-def penalty_path(path: "PenalizedPath", *, top: int = 10, ax: "Axes | None" = None) -> Axes:
+def penalty_path(path: "PathEstimates", *, top: int = 10, ax: "Axes | None" = None) -> Axes:
     """Draw an elastic net's coefficients as the penalty falls, naming the `top` that end largest."""
     ax, order = _penalty_axes(path, ax, "Coefficient")
     coefs = path.coefs.iloc[order, int(path.design.formula.intercept) :]
@@ -111,7 +111,7 @@ def penalty_path(path: "PenalizedPath", *, top: int = 10, ax: "Axes | None" = No
     return ax
 
 
-def penalty_cv(path: "PenalizedPath", *, ax: "Axes | None" = None) -> Axes:
+def penalty_cv(path: "PathEstimates", *, ax: "Axes | None" = None) -> Axes:
     """Draw an elastic net's cross-validated deviance, with a band of one standard error."""
     if getattr(path, "cv", True) is None:
         raise IwlsError("This path was not cross-validated. Call elastic_net with folds=10.")
@@ -123,7 +123,7 @@ def penalty_cv(path: "PenalizedPath", *, ax: "Axes | None" = None) -> Axes:
     return ax
 
 
-def _penalty_axes(path: "PenalizedPath", ax: "Axes | None", ylabel: str) -> tuple[Axes, Any]:
+def _penalty_axes(path: "PathEstimates", ax: "Axes | None", ylabel: str) -> tuple[Axes, Any]:
     """Axes on which the penalty falls to the right, and the path's rows in that order."""
     _require(path, "penalties", "elastic_net()")
     ax, penalties = canvas.open_axes(ax, "Penalty", ylabel), path.penalties

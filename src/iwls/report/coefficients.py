@@ -9,7 +9,8 @@ import pandas as pd
 from iwls import plot
 from iwls.basics import Floats, Ints
 from iwls.display import cells
-from iwls.fit import Fit
+from iwls.fitted import Fitted, model_of
+from iwls.inference.coefficients import tidy
 from iwls.model import Model
 from iwls.plot.coefficients import estimate_text, ratio_name, strongest
 from iwls.report.layout import ABSENT, MOST_TABLE_ROWS, Section, table_of
@@ -19,13 +20,14 @@ _MOST_LEVEL_ROWS = 40
 _FOREST_ROWS = 24
 
 
-def coefficients(fit: Fit) -> Section | None:
-    model, ratio = fit._model, ratio_name(fit._model)
+def coefficients(fit: Fitted) -> Section | None:
+    model = model_of(fit)
+    ratio = ratio_name(model)
     count, intercept = len(model.design.names), int(model.design.formula.intercept)
     if not count:
         return None
     rows = _coefficient_rows(model)
-    plain, shown = fit.tidy().iloc[rows], fit.tidy(ratio is not None).iloc[rows]
+    plain, shown = tidy(model).iloc[rows], tidy(model, ratio is not None).iloc[rows]
     estimates, lows, highs = zip(
         *map(_row_texts, shown[["estimate", "conf_low", "conf_high"]].to_numpy()), strict=True
     )

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from iwls.display import cells
 from iwls.errors import IwlsError, listing
-from iwls.fit import Fit
 from iwls.inference.significance import dispersion
 from iwls.model import Finding, Model
 from iwls.plot.diagnostics import influential_rows, is_weighted_binary
@@ -23,8 +22,7 @@ class Review(NamedTuple):
     """The faults that were looked for and not found."""
 
 
-def review(fit: Fit) -> Review:
-    model = fit._model
+def review(model: Model) -> Review:
     findings, topics = list(model.findings), {finding.topic for finding in model.findings}
     cleared = [topic for topic in ("dropped rows", "aliasing", "separation") if topic not in topics]
     if model.held is None:

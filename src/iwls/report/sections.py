@@ -10,8 +10,12 @@ import pandas as pd
 from iwls import plot
 from iwls.display import cells
 from iwls.errors import IwlsError
-from iwls.fit import Fit
+from iwls.fitted import Fitted, model_of, search_of
 from iwls.formula import columns_of, droppable
+from iwls.inference import goodness
+from iwls.inference.findings import response_name
+from iwls.inference.significance.deviance_tests import anova
+from iwls.inference.significance.hypotheses import wald_test
 from iwls.model import Model
 from iwls.plot.diagnostics import has_quantiles
 from iwls.plot.rows import has_exposure
@@ -40,25 +44,22 @@ _DIAGNOSTICS: tuple[Sketch, ...] = (
 )
 
 
-def _family_name(model: Model) -> str:
-    return model.family.name.replace("_", " ").replace("quasi", "quasi-").capitalize()
+def default_title(model: Model) -> str:
+    family = model.family.name.replace("_", " ").replace("quasi", "quasi-").capitalize()
+    return f"{family} model of {response_name(model)}"
 
 
-def default_title(fit: Fit) -> str:
-    response = fit._model.design.formula.response
-    assert response is not None
-    return f"{_family_name(fit._model)} model of {response.text}"
-
-
-def headlines(fit: Fit) -> dict[str, str]:
-    found = {"Observations": f"{fit.nobs:,}", "Coefficients": f"{fit._model.solution.rank:,}"}
-    if math.isfinite(explained := fit.pseudo_rsquared("deviance")):
+def headlines(model: Model) -> dict[str, str]:
+    found = {"Observations": f"{round(model.nobs):,}", "Coefficients": f"{model.solution.rank:,}"}
+    if math.isfinite(explained := goodness.pseudo_rsquared(model, "deviance")):
         found["Deviance explained"] = f"{round(explained, 3) + 0.0:.1%}"
-    return found | ({"AIC": f"{fit.aic:,.1f}"} if math.isfinite(fit.aic) else {})
+    if math.isfinite(aic := goodness.aic(model)):
+        found["AIC"] = f"{aic:,.1f}"
+    return found
 
 
-def search(fit: Fit) -> Section | None:
-    if (found := fit._search) is None:
+def search(fit: Fitted) -> Section | None:
+    if (found := search_of(fit)) is None:
         return None
     stepwise = found.kind == "stepwise"
     frame, name = found.path if stepwise else found.tables[0], found.criterion
@@ -81,14 +82,15 @@ def search(fit: Fit) -> Section | None:
     return Section("search", "Search", lead, table, notes, pictures)
 
 
-def tests(fit: Fit) -> Section | None:
+def tests(fit: Fitted) -> Section | None:
     """Likelihood ratio tests where they apply and are few enough, and else Wald tests."""
-    model, notes = fit._model, []
-    if not fit.terms:
+    model, notes = model_of(fit), []
+    terms = model.design.formula.terms
+    if not terms:
         return None
-    if model.held is not None and model.robust is None and len(fit.terms) <= _MOST_REFITS:
+    if model.held is not None and model.robust is None and len(terms) <= _MOST_REFITS:
         try:
-            frame = fit.anova(type=2)
+            frame = anova(model, 2)
         except IwlsError as error:
             notes.append(str(error))
         else:
@@ -96,9 +98,9 @@ def tests(fit: Fit) -> Section | None:
                 "Each term is tested by the deviance that it removes, after all terms that do not contain it."
             )
             return _tests(model, frame, lead, notes)
-    labels = [term.label for term in droppable(model.design.formula.terms)]
+    labels = [term.label for term in droppable(terms)]
     notes += cut_note(MOST_TABLE_ROWS, len(labels), "terms")
-    found = {label: _wald(fit, label) for label in labels[:MOST_TABLE_ROWS]}
+    found = {label: _wald(model, label) for label in labels[:MOST_TABLE_ROWS]}
     frame = pd.DataFrame(found.values(), list(found), ["df", "statistic", "p_value"])
     lead = "Each term that no other contains has a Wald test of all its coefficients."
     return _tests(
@@ -106,9 +108,9 @@ def tests(fit: Fit) -> Section | None:
     )
 
 
-def _wald(fit: Fit, label: str) -> list[float]:
+def _wald(model: Model, label: str) -> list[float]:
     try:
-        return fit.wald_test(label)[["df", "statistic", "p_value"]].tolist()
+        return wald_test(model, label)[["df", "statistic", "p_value"]].tolist()
     except IwlsError:  # the term is aliased or infinite, as the findings say
         return [math.nan] * 3
 
@@ -125,8 +127,8 @@ def _tests(model: Model, frame: pd.DataFrame, lead: str, notes: list[str]) -> Se
     )
 
 
-def effects(fit: Fit) -> Section | None:
-    model = fit._model
+def effects(fit: Fitted) -> Section | None:
+    model = model_of(fit)
     if model.held is None or not (views := _views(model)):
         return None
     sketches: list[Sketch] = [
@@ -170,8 +172,9 @@ def _views(model: Model) -> list[tuple[str, str | None]]:
     ]
 
 
-def diagnostics(fit: Fit) -> Section | None:
-    model, family = fit._model, fit._model.family
+def diagnostics(fit: Fitted) -> Section | None:
+    model = model_of(fit)
+    family = model.family
     if model.held is None:
         return None
     exact, shares = has_quantiles(model), family.proportion

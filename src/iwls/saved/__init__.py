@@ -1,12 +1,10 @@
 """Models as small JSON files, which hold no row of data and run no code."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from iwls.engine.threads import computing
 from iwls.errors import IwlsError
 from iwls.families import Family
-from iwls.fit import Fit
 from iwls.links import Link
 from iwls.model import Model
 from iwls.saved import document
@@ -14,10 +12,10 @@ from iwls.saved.design import design_from_json, design_to_json, family_from_json
 from iwls.saved.model import model_from_json, model_to_json, search_from_json, search_to_json
 
 if TYPE_CHECKING:
-    from iwls.fit.penalized import PenalizedPath
+    from iwls.selection.path import PathEstimates
     from iwls.selection.search import Search
 
-__all__ = ["load", "save_fit", "save_path"]
+__all__ = ["read", "save_fit", "save_path"]
 
 
 def save_fit(model: Model, search: "Search | None", path: str | os.PathLike[str]) -> None:
@@ -28,7 +26,7 @@ def save_fit(model: Model, search: "Search | None", path: str | os.PathLike[str]
     )
 
 
-def save_path(penalized: "PenalizedPath", path: str | os.PathLike[str]) -> None:
+def save_path(penalized: "PathEstimates", path: str | os.PathLike[str]) -> None:
     """Write an elastic net path."""
     from iwls.saved.path import path_to_json
 
@@ -36,18 +34,10 @@ def save_path(penalized: "PenalizedPath", path: str | os.PathLike[str]) -> None:
     document.write(_checked(path), content | path_to_json(penalized))
 
 
-@computing()
-def load(path: str | os.PathLike[str], *, family: Family | None = None, link: Link | None = None) -> Any:
-    """Read a saved `Fit` or elastic net path. It predicts exactly as the original, but holds no rows.
-
-    Args:
-        path: A file that `save` wrote.
-        family: If the model has a custom family, an object of that class.
-        link: Likewise for a custom link.
-
-    Raises:
-        IwlsError: If the file is damaged, was edited, or comes from a newer format.
-    """
+def read(
+    path: str | os.PathLike[str], family: Family | None, link: Link | None
+) -> "tuple[Model, Search | None] | PathEstimates":
+    """What `save_fit` or `save_path` was given, without its rows."""
     _checked(path)
     try:
         file = document.read(path)
@@ -57,7 +47,7 @@ def load(path: str | os.PathLike[str], *, family: Family | None = None, link: Li
             from iwls.saved.path import path_from_json
 
             return path_from_json(file, design, family)
-        return Fit(model_from_json(file, design, family), file["search"].optional(search_from_json))
+        return model_from_json(file, design, family), file["search"].optional(search_from_json)
     except IwlsError as error:
         raise IwlsError(f"Cannot load {path}: {error}") from error.__cause__
 

@@ -4,13 +4,13 @@ import pandas as pd
 
 from iwls.design.spec import Design
 from iwls.families import Family
-from iwls.fit.penalized import PenalizedPath
 from iwls.saved.document import Field, Json, matrix, number, numbers
+from iwls.selection.path import PathEstimates
 
 _CV_COLUMNS = ("penalty", "deviance", "std_error")
 
 
-def path_to_json(path: PenalizedPath) -> Json:
+def path_to_json(path: PathEstimates) -> Json:
     return {
         "l1_ratio": number(path.l1_ratio),
         "grouped": path.grouped,
@@ -23,10 +23,10 @@ def path_to_json(path: PenalizedPath) -> Json:
     }
 
 
-def path_from_json(file: Field, design: Design, family: Family) -> PenalizedPath:
+def path_from_json(file: Field, design: Design, family: Family) -> PathEstimates:
     penalties = file["penalties"].vector()
     count = len(penalties) or file["penalties"].refuse("one or more numbers")
-    return PenalizedPath(
+    return PathEstimates(
         design,
         family,
         file["l1_ratio"].finite(),

@@ -23,6 +23,9 @@ class Printed(ABC):
     def _sections(self) -> list[Section]: ...
 
     def __repr__(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
         from iwls.display.cells import printable
         from iwls.display.tables import text_table
 

@@ -1,22 +1,20 @@
-"""A fit's tests and intervals."""
+"""A fit's intervals, tests, diagnostics and effects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from iwls.basics import Ints
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, choose, flag, suggestion
-from iwls.fit.estimates import Estimates
-from iwls.inference import wald
+from iwls.errors import IwlsError
+from iwls.fitted import Fitted, model_of
+from iwls.inference import coefficients
 from iwls.inference.significance import deviance_tests
-from iwls.model import Model
 from iwls.progress import Task
 
 
-class Inference(Estimates):
-    """Tests and intervals."""
+class Analysis(Fitted):
+    """The members of `Fit` that test and explain it."""
 
     @computing()
     def conf_int(
@@ -31,16 +29,9 @@ class Inference(Estimates):
                 a Firth fit.
             terms: The coefficients wanted, by their names or their terms' labels. By default, all.
         """
-        model = self._model
-        columns = _chosen_columns(model, terms)
-        if choose("method", method, ("wald", "profile")) == "profile":
-            from iwls.inference.significance.profile import profile_intervals
+        return coefficients.intervals(self._model, alpha, method, terms)
 
-            lower, upper = profile_intervals(model, alpha, columns)
-        else:
-            lower, upper = (ends[columns] for ends in wald.wald_intervals(model, alpha))
-        return pd.DataFrame({"lower": lower, "upper": upper}, model.index[columns])
-
+    @computing()
     def tidy(self, exponentiate: bool = False, *, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """The coefficient table: `term estimate std_error statistic p_value conf_low conf_high`.
 
@@ -50,19 +41,7 @@ class Inference(Estimates):
             alpha: One minus the intervals' level.
             method: The kind of interval, as in `conf_int`.
         """
-        scale = np.exp if flag("exponentiate", exponentiate) else np.asarray
-        ends = self.conf_int(alpha, method)
-        with np.errstate(over="ignore"):
-            columns = {
-                "term": self._model.design.names,
-                "estimate": scale(self.params.to_numpy()),
-                "std_error": self.bse.to_numpy(),
-                "statistic": self.tvalues.to_numpy(),
-                "p_value": self.pvalues.to_numpy(),
-                "conf_low": scale(ends["lower"].to_numpy()),
-                "conf_high": scale(ends["upper"].to_numpy()),
-            }
-        return pd.DataFrame(columns)
+        return coefficients.tidy(self._model, exponentiate, alpha, method)
 
     @computing()
     def anova(self, type: int = 1) -> pd.DataFrame:
@@ -136,9 +115,118 @@ class Inference(Estimates):
 
         return zero_test(self._model)
 
+    @computing()
+    def robust(self, kind: str | None = None, cluster: Any = None) -> Self:
+        """The same fit with a sandwich covariance, which errors, intervals, predictions and effects then use.
+
+        Args:
+            kind: `HC0`, `HC1`, `HC2` or `HC3`, as in R's sandwich. The default is HC3, or with
+                `cluster` HC0 times G/(G - 1) for G clusters.
+            cluster: A column's name or, for data in memory, an array with a value for each row.
+        """
+        from iwls.inference.diagnostics.robust import robust
+
+        with Task("Robust errors"):
+            return type(self)(robust(self._model, kind, cluster), self._search)
+
+    @computing()
+    def influence(self) -> pd.DataFrame:
+        """For each used row: `hat` (leverage), `cooks` (Cook's distance), `rstandard` and `rstudent`."""
+        from iwls.inference.diagnostics.influence import influence
+
+        with Task("Influence"):
+            return influence(self._model)
+
+    @computing()
+    def vif(self) -> pd.DataFrame:
+        """Variance inflation by term: `gvif`, `df`, and `adjusted`, which is gvif to the power 1/(2 df)."""
+        from iwls.inference.diagnostics.collinearity import vif
+
+        return vif(self._model)
+
+    @computing()
+    def margins(
+        self,
+        variables: str | Sequence[str] | None = None,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Average marginal effects on the mean: slopes of numbers, and contrasts of levels with the base.
+
+        Args:
+            variables: Data columns of the model; by default all. Each acts through every term that reads it.
+            by: Columns within whose groups the averages are taken.
+            at: Values to give to some regressors in every row. Each combination gets its own results.
+            alpha: Intervals have level 1 - `alpha`.
+
+        Returns:
+            `variable contrast`, the columns of `by` and `at`, then
+            `estimate std_error statistic p_value conf_low conf_high`.
+        """
+        from iwls.inference.effects.margins import margins
+
+        with Task("Marginal effects"):
+            return margins(self._model, variables, by, at, alpha)
+
+    @computing()
+    def adjusted_predictions(
+        self,
+        grid: str | Sequence[str] | Mapping[str, Any],
+        which: str = "mean",
+        alpha: float = 0.05,
+        *,
+        average: bool = False,
+    ) -> pd.DataFrame:
+        """Predictions over a grid, with other numbers at their mean and factors at their commonest level.
+
+        Args:
+            grid: Data columns, or a mapping of them to values. A column without values, or with None,
+                gets its levels or 50 points over its range.
+            which: `mean`, or `linear` for the linear predictor.
+            alpha: Intervals have level 1 - `alpha`.
+            average: Leave the other regressors as they are in each row, and average the predictions.
+
+        Returns:
+            The grid's columns, then `estimate std_error conf_low conf_high`.
+        """
+        from iwls.inference.effects.grid import adjusted_predictions, explained
+
+        with Task("Adjusted predictions"):
+            return explained(adjusted_predictions(self._model, grid, which, alpha, average))
+
+    @computing()
+    def threshold(
+        self, variable: str, at: Mapping[str, Any] | None = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """The `mean` and `spread` of the personal thresholds that a probit or logit model implies.
+
+        For probit the spread is their standard deviation. For logit it is the scale of their logistic
+        distribution, whose standard deviation is π/√3 times as large.
+
+        Args:
+            variable: The stimulus. If it enters as `log(dose)`, say, the results are on that scale.
+            at: One value each for other regressors. The default is the mean, or the commonest level.
+            alpha: Intervals have level 1 - `alpha`.
+        """
+        from iwls.inference.effects.threshold import threshold
+
+        return threshold(self._model, variable, at, alpha)
+
+    @computing()
+    def relativities(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Each factor's levels as ratios to its base level.
+
+        Returns:
+            `variable level relativity conf_low conf_high exposure nobs`.
+        """
+        from iwls.inference.effects.relativities import relativities
+
+        return relativities(self._model, alpha)
+
 
 @computing()
-def anova(*fits: Estimates) -> pd.DataFrame:
+def anova(*fits: Fitted) -> pd.DataFrame:
     """Compare nested fits of the same rows, each with the one before it.
 
     Nesting is a matter of columns, not names: `x` lies within `poly(x, 2)`, and a factor within a finer one.
@@ -153,22 +241,10 @@ def anova(*fits: Estimates) -> pd.DataFrame:
     """
     from iwls.inference.significance.comparison import compare
 
-    if len(fits) < 2 or not all(isinstance(fit, Estimates) for fit in fits):
+    if len(fits) < 2 or not all(isinstance(fit, Fitted) for fit in fits):
         raise IwlsError(
             "iwls.anova compares two or more fits, as in iwls.anova(small, large). For the terms of one fit, "
             "call fit.anova()."
         )
     with Task("Comparing fits"):
-        return compare([fit._model for fit in fits])
-
-
-def _chosen_columns(model: Model, terms: str | Iterable[str] | None) -> Ints:
-    names = model.design.names
-    if terms is None:
-        return np.arange(len(names))
-    known = model.design.spans | {name: range(column, column + 1) for column, name in enumerate(names)}
-    wanted = list(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else [terms]
-    for name in wanted:
-        if not isinstance(name, str) or name not in known:
-            raise IwlsError(f"The model has no coefficient or term {name!r}. {suggestion(name, known)}")
-    return np.array(list(dict.fromkeys(column for name in wanted for column in known[name])), np.intp)
+        return compare([model_of(fit) for fit in fits])
