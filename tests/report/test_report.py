@@ -66,7 +66,7 @@ def anchors(text):
 
 @computing()
 def topics(*arguments, **options):
-    return [finding.topic for finding in review(iwls.glm(*arguments, **options)).findings]
+    return [finding.topic for finding in review(iwls.glm(*arguments, **options)._model).findings]
 
 
 def test_the_page_holds_every_section_and_needs_nothing_else(page, chosen):
@@ -164,7 +164,7 @@ def test_an_influential_row_is_named_by_position(table):
     data = table.copy()
     data.loc["customer 17", ["x", "size"]] = [12, -40]
     with computing():
-        (finding,) = review(iwls.glm("size ~ x", data)).findings
+        (finding,) = review(iwls.glm("size ~ x", data)._model).findings
     assert "row 17 " in finding.message
 
 
