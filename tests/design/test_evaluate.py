@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from iwls.data.columns import Factor, Piece
-from iwls.design.evaluate import Basis, evaluate, missing, numbers
+from iwls.design.evaluate import evaluate, missing, numbers
 from iwls.design.learn import learn
 from iwls.design.levels import label_text, tally
+from iwls.design.values import Basis
 from iwls.engine.parts import InMemory
 from iwls.engine.threads import computing
 from iwls.errors import IwlsError

@@ -15,6 +15,7 @@ from iwls.errors import IwlsError
 
 Label = str | bool | int | float
 """A factor's level, as a plain Python value."""
+Kind = Literal["text", "logical", "number", "declared"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Factor:
 
     codes: Ints
     levels: tuple[Label, ...]
-    kind: Literal["text", "logical", "number", "declared"]
+    kind: Kind
     """`declared` levels have their own order. The others are sorted once all pieces are seen.
     Logical levels are always (False, True)."""
     first: Label | None = None
@@ -38,6 +39,10 @@ class Factor:
 
 Column = Floats | Factor
 """Numbers are float64 with NaN for missing, and may be read-only or strided. Dates are days since 1970."""
+
+
+def is_missing(column: Column) -> Mask:
+    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
 
 
 @dataclass(frozen=True, eq=False)

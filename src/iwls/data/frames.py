@@ -3,7 +3,7 @@
 import datetime
 import numbers
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from iwls.basics import Floats, Ints
-from iwls.data.columns import Column, Factor, Label
+from iwls.data.columns import Column, Factor, Kind, Label
 from iwls.errors import IwlsError, suggestion
 
 _DAY = np.timedelta64(1, "D")
@@ -138,9 +138,9 @@ def _from_polars(name: str, values: Any) -> Column:
         return to_column(name, values.to_list())
     column = _from_arrow(name, values.to_arrow())
     # A polars Categorical lists its labels as they were first met, which is no order of the user's.
-    return (
-        replace(column, kind="text") if isinstance(column, Factor) and column.kind == "declared" else column
-    )
+    if isinstance(column, Factor) and column.kind == "declared":
+        return replace(column, kind="text")
+    return column
 
 
 def _from_arrow(name: str, values: Any) -> Column:
@@ -164,7 +164,7 @@ def _from_arrow(name: str, values: Any) -> Column:
     return _from_numpy(name, values.to_numpy(zero_copy_only=False))
 
 
-def _from_dictionary(values: Any, kind: Any) -> Factor:
+def _from_dictionary(values: Any, kind: Kind) -> Factor:
     if isinstance(values, pa.ChunkedArray):
         if not values.num_chunks:  # which older versions of Arrow cannot combine
             return Factor(np.empty(0, np.int8), (), kind)
@@ -222,12 +222,13 @@ def _label(value: Any) -> Label:
     return value if type(value) in (str, bool, int, float) else str(value)
 
 
-def _factor(codes: Ints, values: Sequence[Any], kind: Any) -> Factor:
+def _label_or_none(value: Any) -> Label | None:
+    return None if value is None or value != value else _label(value)
+
+
+def _factor(codes: Ints, values: Sequence[Any], kind: Kind) -> Factor:
     """A factor whose levels are plain and distinct, from values that may repeat or be missing."""
-    labels: Iterable[Label | None] = (
-        value if type(value) is str else None if value is None or value != value else _label(value)
-        for value in values
-    )
+    labels = (value if type(value) is str else _label_or_none(value) for value in values)
     places: dict[Label, int] = {}
     moved = [-1 if label is None else places.setdefault(label, len(places)) for label in labels]
     if len(places) < len(moved):
@@ -236,7 +237,8 @@ def _factor(codes: Ints, values: Sequence[Any], kind: Any) -> Factor:
 
 
 def _narrow(codes: Ints, levels: int) -> Ints:
-    return codes.astype(np.int8 if levels < 127 else np.int16 if levels < 32767 else np.int32, copy=False)
+    """In the smallest signed type that also holds each code plus one."""
+    return codes.astype(np.min_scalar_type(-levels - 2), copy=False)
 
 
 def _take(column: Column, positions: Ints) -> Column:

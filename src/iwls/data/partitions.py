@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from iwls.basics import lazy
-from iwls.data.columns import Factor, Piece, Remembering, Values, labelled
+from iwls.data.columns import Factor, Piece, Remembering, Values, is_missing, labelled
 from iwls.data.files.access import opened
 from iwls.data.files.options import Options
 from iwls.data.files.parquet import ParquetFiles
@@ -176,11 +176,8 @@ def _here(scheduler: Any, partitions: list[Any], names: Sequence[str]) -> Stream
 
 
 def _outline(piece: Piece) -> Outline:
-    has_labels = {
-        name: isinstance(column, Factor)
-        for name, column in piece.columns.items()
-        if (column.codes >= 0 if isinstance(column, Factor) else column == column).any()
-    }
+    filled = {name: column for name, column in piece.columns.items() if not is_missing(column).all()}
+    has_labels = {name: isinstance(column, Factor) for name, column in filled.items()}
     return piece.size, has_labels
 
 

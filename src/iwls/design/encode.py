@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from iwls.basics import Floats, Ints, Mask
-from iwls.data.columns import Factor, Piece
+from iwls.data.columns import Factor, Label, Piece
 from iwls.design.block import Block
-from iwls.design.evaluate import Basis, Value, evaluate, numbers
+from iwls.design.evaluate import evaluate, numbers
 from iwls.design.layout import DenseColumn, Layout
 from iwls.design.levels import as_factor, recode
 from iwls.design.response import make_response, refuse, response_parts
 from iwls.design.spec import Design
 from iwls.design.survey import complete
+from iwls.design.values import Basis, Value, as_column
 from iwls.errors import IwlsError
 from iwls.families import Family
 from iwls.families.rows import Response
@@ -36,8 +37,12 @@ class Encoder:
         frame = _Frame(design, piece, fitting=True)
         responses = response_parts(design.formula)
         frame.read(design.required)
-        frame.read(responses, as_numbers=design.outcomes is None)
-        frame.read([Name(name) for name in (roles.weights, roles.freq_weights) if name is not None], True)
+        if design.outcomes is None:
+            frame.read_numbers(responses)
+        else:
+            frame.read(responses)
+        weighting = roles.weights, roles.freq_weights
+        frame.read_numbers([Name(name) for name in weighting if name is not None])
         if roles.freq_weights is not None:
             frame.gaps.append(numbers(Name(roles.freq_weights), piece, {}) == 0)
         frame.close()
@@ -45,7 +50,7 @@ class Encoder:
             parts = [frame.numbers(expr) for expr in responses]
         else:
             parts = [frame.codes(responses[0], design.outcomes).astype(float)]
-        weights, counts = (None if name is None else frame.numbers(Name(name)) for name in roles[:2])
+        weights, counts = (None if name is None else frame.numbers(Name(name)) for name in weighting)
         return self._blocks(frame, make_response(design, self.family, parts, weights, counts))
 
     def for_predicting(self, piece: Piece) -> list[Block]:
@@ -63,10 +68,12 @@ class Encoder:
         if count == 1:
             return [Block(dense[0], codes, layout.streams, response, offset, frame.rows)]
         blocks = []
-        for numbers_, rows in zip(dense, map(slice, edges, edges[1:]), strict=True):
+        for own_dense, rows in zip(dense, map(slice, edges, edges[1:]), strict=True):
             part = None if offset is None else offset[rows]
-            own = np.ascontiguousarray(codes[:, rows])
-            blocks.append(Block(numbers_, own, layout.streams, response.take(rows), part, frame.rows[rows]))
+            own_codes = np.ascontiguousarray(codes[:, rows])
+            blocks.append(
+                Block(own_dense, own_codes, layout.streams, response.take(rows), part, frame.rows[rows])
+            )
         return blocks
 
     def _dense(self, frame: "_Frame", full: int, step: int) -> list[Floats]:
@@ -99,27 +106,35 @@ class _Frame:
     def __init__(self, design: Design, piece: Piece, fitting: bool) -> None:
         self.design, self.piece, self.fitting = design, piece, fitting
         self.values: dict[str, Value] = {}
+        self.vectors: dict[str, Floats] = {}
+        """The expressions that were read as plain numbers."""
         self.gaps: list[Mask | None] = []
         self.doubtful: list[tuple[Expr, Floats]] = []
-        self.beside = [
-            Name(name) for name in (design.roles.offset, design.roles.exposure) if name is not None
-        ]
+        self.offsets = [*design.formula.offsets, *map(Name, design.roles.offsets)]
         self.read(design.formula.variables)
-        self.read([*design.formula.offsets, *self.beside], as_numbers=True)
+        self.read_numbers(self.offsets)
 
-    def read(self, exprs: Sequence[Expr], as_numbers: bool = False) -> None:
+    def read(self, exprs: Sequence[Expr]) -> None:
         for expr in exprs:
-            value = (numbers if as_numbers else evaluate)(expr, self.piece, self.design.learned)
-            self.values[expr.key + "#" * as_numbers] = value
-            if isinstance(value, Factor):
-                if value.codes.min(initial=0) < 0:
-                    self.gaps.append(value.codes < 0)
-                continue
-            for vector in value.matrix if isinstance(value, Basis) else (value,):
-                # One fast sum clears nearly every column of gaps, infinities and absurd sizes.
-                if not _SMALLEST**2 < np.dot(vector, vector) < _LARGEST**2:
-                    self.gaps.append(np.isnan(vector))
-                    self.doubtful.append((expr, vector))
+            value = self.values[expr.key] = evaluate(expr, self.piece, self.design.learned)
+            if isinstance(value, Basis):
+                for vector in value.matrix:
+                    self._screen(expr, vector)
+            elif not isinstance(value, Factor):
+                self._screen(expr, value)
+            elif value.codes.min(initial=0) < 0:
+                self.gaps.append(value.codes < 0)
+
+    def read_numbers(self, exprs: Sequence[Expr]) -> None:
+        for expr in exprs:
+            self.vectors[expr.key] = numbers(expr, self.piece, self.design.learned)
+            self._screen(expr, self.vectors[expr.key])
+
+    def _screen(self, expr: Expr, vector: Floats) -> None:
+        """One fast sum clears nearly every column of gaps, infinities and absurd sizes."""
+        if not _SMALLEST**2 < np.dot(vector, vector) < _LARGEST**2:
+            self.gaps.append(np.isnan(vector))
+            self.doubtful.append((expr, vector))
 
     def close(self) -> None:
         self.keep = complete(self.gaps)
@@ -154,14 +169,12 @@ class _Frame:
         return vector if self.keep is None else vector[self.keep]
 
     def numbers(self, expr: Expr) -> Floats:
-        return self._kept(self.values[expr.key + "#"])  # type: ignore[arg-type]
+        return self._kept(self.vectors[expr.key])
 
-    def codes(self, expr: Expr, levels: tuple[str | bool | int | float, ...]) -> Ints:
-        value = self.values[expr.key]
-        assert not isinstance(value, Basis)
-        codes = recode(
-            value if isinstance(value, Factor) else as_factor(value), levels, expr.text, keep=self.keep
-        )
+    def codes(self, expr: Expr, levels: tuple[Label, ...]) -> Ints:
+        column = as_column(self.values[expr.key], expr)
+        factor = column if isinstance(column, Factor) else as_factor(column)
+        codes = recode(factor, levels, expr.text, self.keep)
         return codes if self.keep is None else codes[self.keep]
 
     def column(self, column: DenseColumn) -> Floats | Mask:
@@ -172,11 +185,9 @@ class _Frame:
         return math.prod(vectors[1:], start=vectors[0])
 
     def offset(self) -> Floats | None:
-        parts = [self.numbers(expr) for expr in (*self.design.formula.offsets, *self.beside)]
+        parts = [self.numbers(expr) for expr in self.offsets]
         if (name := self.design.roles.exposure) is not None:
-            rule = (
-                "an exposure must be positive: its logarithm would be infinite or undefined. Drop such rows."
-            )
-            refuse(name, parts[-1], parts[-1] <= 0, rule)
+            rule = "an exposure must be positive: its logarithm would be infinite or undefined."
+            refuse(name, parts[-1], parts[-1] <= 0, f"{rule} Drop such rows.")
             parts[-1] = np.log(parts[-1])
         return sum(parts[1:], start=parts[0] + 0.0) if parts else None

@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from iwls.basics import Floats, Mask
-from iwls.data.columns import Column, Factor, Piece
+from iwls.data.columns import Column, Factor, Piece, is_missing
 from iwls.design import bases, factors, operations
-from iwls.design.values import Basis, Learned, Value, as_column, as_numbers, finite, is_missing, logical
+from iwls.design.values import Basis, Learned, Value, as_column, as_numbers, finite, logical
 from iwls.errors import IwlsError
 from iwls.formula import Binary, Call, Expr, Literal, Name, Unary
-
-__all__ = ["Basis", "Learned", "Value", "evaluate", "missing", "numbers"]
 
 _BASES = ("poly", "bs", "ns")
 _FACTOR_FUNCTIONS = {

@@ -14,6 +14,7 @@ from iwls.design.quantiles import Passes, Window, quantiles
 from iwls.design.values import State
 from iwls.errors import IwlsError
 from iwls.formula import Call
+from iwls.formula.signatures import least_spline_df
 
 _EVERYWHERE = (-math.inf, math.inf)
 _GLANCE = 256
@@ -134,8 +135,7 @@ def _spline(call: Call) -> Passes[State]:
     boundary, knots = sorted(call.option("Boundary.knots", ())), sorted(call.option("knots", ()))
     wanted = 0
     if call.option("df") and call.option("knots") is None:
-        least = call.option("degree", 3 if call.function == "bs" else 1) + call.option("intercept", False)
-        wanted = int(call.option("df") - least)
+        wanted = int(call.option("df")) - least_spline_df(call.function, dict(call.keywords))
     if wanted or not boundary:
         summary = yield from _summary(call, (boundary[0], boundary[1]) if boundary else _EVERYWHERE)
         boundary = boundary or [summary.low, summary.high]

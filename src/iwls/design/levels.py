@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
 from iwls.basics import Floats, Ints, Mask, lazy
-from iwls.data.columns import Factor, Label
+from iwls.data.columns import Factor, Kind, Label
 from iwls.errors import IwlsError, listing
 
-Kind = Literal["text", "logical", "number", "declared"]
 _Counted = tuple[tuple[Label, ...], Ints]
 
 _TRUTH_WORDS = {"true": True, "false": False}

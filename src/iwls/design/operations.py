@@ -11,19 +11,31 @@ from typing import Any
 import numpy as np
 
 from iwls.basics import Floats, Mask
-from iwls.data.columns import Column, Factor, Label
+from iwls.data.columns import Column, Factor, Label, is_missing
 from iwls.design.levels import as_factor, label_text, match, translate
-from iwls.design.values import as_numbers, is_labels, is_missing, logical
+from iwls.design.values import as_numbers, is_labels, logical
 from iwls.errors import IwlsError
 from iwls.formula import Binary, Call, Literal, Unary
 
 _EPOCH = datetime.date(1970, 1, 1)
-_ARITHMETIC = {
+
+
+def _power(x: Floats, y: Floats) -> Any:
+    """Small whole powers by multiplication, which is many times faster."""
+    if y.ndim or y not in (2, 3, 4):
+        return np.power(x, y)
+    square = np.square(x)
+    if y == 2:
+        return square
+    return square * (x if y == 3 else square)
+
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "^": np.power,
+    "^": _power,
     "%%": np.mod,
     "%/%": np.floor_divide,
 }
@@ -40,7 +52,9 @@ _COMPARISONS = {
 def _log(x: Floats, base: float | None = None) -> Any:
     if base is None:
         return np.log(x)
-    return np.log10(x) if base == 10 else np.log2(x) if base == 2 else np.log(x) / np.log(base)
+    if base == 10:
+        return np.log10(x)
+    return np.log2(x) if base == 2 else np.log(x) / np.log(base)
 
 
 def _round(x: Floats, digits: float = 0) -> Any:
@@ -87,8 +101,6 @@ def binary(expr: Binary, left: Column, right: Column) -> Column:
         return _compare(expr, left, right)
     x, y = as_numbers(left, expr.left), as_numbers(right, expr.right)
     if expr.operator in _ARITHMETIC:
-        if expr.operator == "^" and y.ndim == 0 and y in (2, 3, 4):
-            return np.square(x) if y == 2 else np.square(x) * (x if y == 3 else np.square(x))
         return _ARITHMETIC[expr.operator](x, y)
     # One side can settle the answer even though the other is missing.
     absent = np.isnan(x) | np.isnan(y)

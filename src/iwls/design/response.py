@@ -30,41 +30,40 @@ def make_response(
     design: Design, family: Family, parts: list[Floats], weights: Floats | None, counts: Floats | None
 ) -> Response:
     """Check the values of complete rows, and join the three kinds of weight into one."""
-    exprs, trials = response_parts(design.formula), None
+    exprs = response_parts(design.formula)
     if weights is not None:
-        refuse(
-            str(design.roles.weights),
-            weights,
-            weights < 0,
-            "weights cannot be negative. Correct or drop such rows.",
-        )
+        rule = "weights cannot be negative. Correct or drop such rows."
+        refuse(str(design.roles.weights), weights, weights < 0, rule)
     if counts is not None:
         rule = "frequency weights are whole numbers of 0 or more. For other weights use weights=."
         refuse(str(design.roles.freq_weights), counts, (counts < 0) | (counts != np.rint(counts)), rule)
     if len(parts) == 2:
-        if not family.proportion:
-            raise IwlsError(
-                f'A cbind response needs family="binomial" or "quasibinomial", not {family.name!r}.'
-            )
-        for expr, part in zip(exprs, parts, strict=True):
-            refuse(expr.text, part, part < 0, "cbind(events, non-events) takes counts of 0 or more.")
-        trials = parts[0] + parts[1]
-        y = parts[0] / (trials + (trials == 0))
+        y, trials = _shares(exprs, family, parts)
     else:
-        y = np.array(parts[0])
-        if len(y) and not family.support.holds(np.array([y.min(), y.max()])).all():
-            remedy = (
-                "For counts write cbind(events, non_events)" if family.proportion else "Correct such rows"
-            )
-            rule = (
-                f"the {family.name} family needs values {family.support}. {remedy}, or choose another family."
-            )
-            refuse(f"The response {exprs[0].text}", y, ~family.support.holds(y), rule)
+        y, trials = np.array(parts[0]), None
+        _check_support(exprs[0], family, y)
     product = None
     for factor in (weights, trials, counts):
         if factor is not None:
             product = np.array(factor) if product is None else product * factor
     return Response(y, product, None if counts is None else np.array(counts), trials)
+
+
+def _shares(exprs: tuple[Expr, ...], family: Family, parts: list[Floats]) -> tuple[Floats, Floats]:
+    """The share of events in each row of a `cbind` response, and its number of trials."""
+    if not family.proportion:
+        raise IwlsError(f'A cbind response needs family="binomial" or "quasibinomial", not {family.name!r}.')
+    for expr, part in zip(exprs, parts, strict=True):
+        refuse(expr.text, part, part < 0, "cbind(events, non-events) takes counts of 0 or more.")
+    trials = parts[0] + parts[1]
+    return parts[0] / (trials + (trials == 0)), trials
+
+
+def _check_support(expr: Expr, family: Family, y: Floats) -> None:
+    if len(y) and not family.support.holds(np.array([y.min(), y.max()])).all():
+        remedy = "For counts write cbind(events, non_events)" if family.proportion else "Correct such rows"
+        rule = f"the {family.name} family needs values {family.support}. {remedy}, or choose another family."
+        refuse(f"The response {expr.text}", y, ~family.support.holds(y), rule)
 
 
 class Totals(NamedTuple):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from iwls.basics import lazy
 from iwls.data.columns import Label
-from iwls.design.evaluate import Learned
 from iwls.design.levels import label_text
+from iwls.design.values import Learned
 from iwls.formula import Expr, Formula, Term, codings, columns_of
 
 
@@ -24,6 +24,11 @@ class Roles(NamedTuple):
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(name for name in self if name is not None)
+
+    @property
+    def offsets(self) -> tuple[str, ...]:
+        """Those that add to the linear predictor, the exposure last."""
+        return tuple(name for name in (self.offset, self.exposure) if name is not None)
 
 
 class Variable(NamedTuple):
@@ -120,8 +125,8 @@ class Design:
     @lazy
     def predictors(self) -> tuple[str, ...]:
         """The data columns that a prediction reads."""
-        beside = (name for name in (self.roles.offset, self.roles.exposure) if name is not None)
-        return tuple(dict.fromkeys([*columns_of(*self.formula.variables, *self.formula.offsets), *beside]))
+        names = columns_of(*self.formula.variables, *self.formula.offsets)
+        return tuple(dict.fromkeys(names + self.roles.offsets))
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from iwls.basics import Mask
 from iwls.data.columns import Factor, Label, Piece
 from iwls.data.vetting import vet_labels
-from iwls.design.evaluate import Basis, Learned, evaluate, missing
+from iwls.design.evaluate import evaluate, missing
 from iwls.design.layout import MOST_COEFFICIENTS
 from iwls.design.learn import learn
 from iwls.design.levels import Tally, label_text, tally
 from iwls.design.response import response_parts
 from iwls.design.spec import Design, Roles, Variable
+from iwls.design.values import Basis, Learned
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError, listing
 from iwls.families import Family
@@ -56,7 +57,7 @@ def learn_design(
     described = {
         expr.key: Variable(_levels(expr, tallies[expr.key]))
         if expr.key in tallies
-        else Variable(None, suffixes[expr.key][0] if expr.key in suffixes else ("",))
+        else Variable(None, suffixes.get(expr.key, [("",)])[0])
         for expr in formula.variables
     }
     outcomes = _outcomes(formula, tallies, family)
@@ -87,9 +88,8 @@ def _survey(
         if isinstance(expr, Name):
             value = evaluate(expr, piece, learned)
         else:
-            head = head or Piece(
-                {name: column[:1] for name, column in piece.columns.items()}, min(piece.size, 1)
-            )
+            # One row shows what kind of value this is, and only a factor's other rows matter here.
+            head = head or _first_row(piece)
             value = evaluate(expr, head, learned)
             value = evaluate(expr, piece, learned) if isinstance(value, Factor) else value
         if isinstance(value, Factor):
@@ -106,6 +106,10 @@ def _survey(
     texts = [key for key, factor in factors.items() if factor.kind == "text" and keep is not None]
     seen = {key: dict.fromkeys(factors[key].levels) for key in texts}
     return _Survey(piece.size, {key: tally(factor, keep) for key, factor in factors.items()}, suffixes, seen)
+
+
+def _first_row(piece: Piece) -> Piece:
+    return Piece({name: column[:1] for name, column in piece.columns.items()}, min(piece.size, 1))
 
 
 def complete(gaps: Sequence[Mask | None]) -> Mask | None:
@@ -138,8 +142,7 @@ def _levels(expr: Expr, found: Tally) -> tuple[Label, ...]:
     if len(levels) < 2:
         raise IwlsError(
             f"{expr.text} has only one level, {label_text(levels[0])!r}, in the rows that are "
-            "complete, so it "
-            "has no effect to estimate. Leave it out of the formula."
+            "complete, so it has no effect to estimate. Leave it out of the formula."
         )
     return levels
 
@@ -163,7 +166,7 @@ def _outcomes(formula: Formula, tallies: dict[str, Tally], family: Family) -> tu
     if len(levels) != 2:
         raise IwlsError(
             f"The response {expr.text} has {len(levels)} level{'s' * (len(levels) > 1)} "
-            f"({shown}), but a binomial "
-            f'response has two. Name the event, as in I({expr.text} == "{label_text(levels[-1])}").'
+            f"({shown}), but a binomial response has two. "
+            f'Name the event, as in I({expr.text} == "{label_text(levels[-1])}").'
         )
     return levels

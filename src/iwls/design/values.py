@@ -35,10 +35,6 @@ def logical(truth: Mask, absent: Mask | None = None) -> Factor:
     return Factor(codes, (False, True), "logical")
 
 
-def is_missing(column: Column) -> Mask:
-    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
-
-
 def is_labels(column: Column) -> bool:
     """Whether the column holds labels other than true and false."""
     return isinstance(column, Factor) and column.kind != "logical"

@@ -45,5 +45,6 @@ def reusing_memory() -> Iterator[None]:
     finally:
         with _lock:
             _users.remove(user)
-            for option in () if _users else own:
-                mallopt(option, own[option])
+            if not _users:
+                for option, value in own.items():
+                    mallopt(option, value)

@@ -1,5 +1,7 @@
 """Response distributions."""
 
+import re
+
 from iwls.errors import IwlsError, choose
 from iwls.families.base import Family, Interval
 from iwls.families.binomial import Binomial, QuasiBinomial
@@ -39,9 +41,8 @@ FAMILIES = {family.name: family for family in _BUILT_IN}
 def get_family(family: str | Family | type[Family], link: str | Link | None = None) -> Family:
     """A fresh family from its name, class or an instance, with the link if one is given."""
     if isinstance(family, str):
-        family = FAMILIES[
-            choose("family", family.strip().translate({32: "_", 45: "_", 46: "_"}), list(FAMILIES))
-        ]
+        name = re.sub(r"[ .-]", "_", family.strip())
+        family = FAMILIES[choose("family", name, list(FAMILIES))]
     if isinstance(family, type) and issubclass(family, Family):
         family = family()
     if not isinstance(family, Family):

@@ -89,9 +89,9 @@ class _BinomialRows(Rows):
     @lazy
     def unit_deviance(self) -> Floats:
         fitted = self._mix(self._tails.log_p, self._tails.log_q)
-        return (
-            -2 * fitted if is_binary(self.response) else 2 * (y_log_y(self.y) + y_log_y(1 - self.y) - fitted)
-        )
+        if is_binary(self.response):
+            return -2 * fitted
+        return 2 * (y_log_y(self.y) + y_log_y(1 - self.y) - fitted)
 
     @lazy
     def residual(self) -> Floats:

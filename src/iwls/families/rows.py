@@ -65,13 +65,8 @@ class Rows:
     """
 
     def __init__(self, family: "Family", response: Response, eta: Floats) -> None:
-        self.family, self.link, self.response, self.y, self.eta = (
-            family,
-            family.link,
-            response,
-            response.y,
-            eta,
-        )
+        self.family, self.link = family, family.link
+        self.response, self.y, self.eta = response, response.y, eta
 
     @lazy
     def mean(self) -> Floats:

@@ -79,7 +79,8 @@ class Constants:
                 gaps = math.ceil(numbers["length.out"]) - 1
                 step = (end - start) / gaps if gaps > 0 else 0
             if step and (steps := (end - start) / step) >= 0:
-                count, within = int(min(steps + 1e-10, MOST_VALUES)) + 1, min if step > 0 else max
+                count = int(min(steps + 1e-10, MOST_VALUES)) + 1
+                within = min if step > 0 else max
                 return tuple(within(start + i * step, end) for i in range(count))
         message = "Write a sequence as 1:5, seq(0, 100, by=10) or seq(0, 1, length.out=5)."
         raise error_at(self.text, node, message)

@@ -25,7 +25,8 @@ class Expansion:
         self.response, self.dot = response, dot
         self.positions: dict[Expr, int] = {} if response is None else {response: 0}
         self.intercept, self.adding, self.steps = True, True, 0
-        self.dropped_response = False
+        self.dropped_response: Expr | None = None
+        """The response, if it also stood on the right."""
 
     def formula(self, binder: Binder, node: Node) -> Formula:
         """The model that the tree describes."""
@@ -33,7 +34,7 @@ class Expansion:
         variables = list(self.positions)
         if self.response is not None and frozenset([0]) in found:
             del found[frozenset([0])]
-            self.dropped_response = True
+            self.dropped_response = self.response
         offsets = {
             position: variable.args[0]
             for position, variable in enumerate(variables)

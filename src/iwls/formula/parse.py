@@ -16,14 +16,15 @@ from iwls.formula.terms import Formula, Term
 
 def parse_formula(text: str, columns: tuple[str, ...], reserved: tuple[str, ...] = ()) -> Formula:
     """Parse `response ~ terms`. A `.` is every column that is neither in the response nor reserved."""
-    formula, dropped_response = _parse_formula(_checked(text), columns, reserved)
-    if dropped_response:
-        _warn_of_response(formula)
+    formula, dropped = _parse_formula(_checked(text), columns, reserved)
+    _warn_of_response(dropped)
     return formula
 
 
 @lru_cache(maxsize=128)
-def _parse_formula(text: str, columns: tuple[str, ...], reserved: tuple[str, ...]) -> tuple[Formula, bool]:
+def _parse_formula(
+    text: str, columns: tuple[str, ...], reserved: tuple[str, ...]
+) -> tuple[Formula, Expr | None]:
     left, right = parse_sides(text)
     binder = Binder(text, Columns(columns))
     if left is None:
@@ -53,9 +54,8 @@ def _parse_formula(text: str, columns: tuple[str, ...], reserved: tuple[str, ...
 
 def update_formula(formula: Formula, text: str, columns: tuple[str, ...]) -> Formula:
     """Change a formula as R's `update` does: on each side, `.` is what was there before."""
-    updated, dropped_response = _update(formula, _checked(text), columns)
-    if dropped_response:
-        _warn_of_response(updated)
+    updated, dropped = _update(formula, _checked(text), columns)
+    _warn_of_response(dropped)
     return _within_length(updated)
 
 
@@ -64,7 +64,7 @@ def parse_scope(text: str, formula: Formula, columns: tuple[str, ...]) -> tuple[
     return _update(formula, _checked(text), columns)[0].terms
 
 
-def _update(formula: Formula, text: str, columns: tuple[str, ...]) -> tuple[Formula, bool]:
+def _update(formula: Formula, text: str, columns: tuple[str, ...]) -> tuple[Formula, Expr | None]:
     left, right = parse_sides(text)
     binder = Binder(text, Columns(columns))
     response = formula.response
@@ -136,6 +136,6 @@ def _within_length(formula: Formula) -> Formula:
     return formula
 
 
-def _warn_of_response(formula: Formula) -> None:
-    assert formula.response is not None
-    warn(f"The response {shorten(formula.response.text)} is also on the right of '~', and was dropped there.")
+def _warn_of_response(dropped: Expr | None) -> None:
+    if dropped is not None:
+        warn(f"The response {shorten(dropped.text)} is also on the right of '~', and was dropped there.")

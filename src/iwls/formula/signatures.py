@@ -152,6 +152,11 @@ def r_name(written: str) -> str:
     return _FUNCTION_SPELLINGS.get(name, name)
 
 
+def least_spline_df(function: str, options: Mapping[str, Any]) -> int:
+    """How many columns `bs` or `ns` makes without any inner knot."""
+    return int(options.get("degree", 3 if function == "bs" else 1) + options.get("intercept", False))
+
+
 def conflict(function: str, options: Mapping[str, Any]) -> str | None:
     """What is wrong with a call's options taken together, if anything."""
     labels = options.get("labels")
@@ -163,7 +168,7 @@ def conflict(function: str, options: Mapping[str, Any]) -> str | None:
         if len(labels) != intervals:
             return f"cut() makes {intervals} intervals here, so it needs {intervals} labels."
     if function in ("bs", "ns") and "df" in options and "knots" not in options:
-        least = int(options.get("degree", 3 if function == "bs" else 1) + options.get("intercept", False))
+        least = least_spline_df(function, options)
         if options["df"] < least:
             return f"{function}() needs df of {least} or more here."
     return None

@@ -106,7 +106,8 @@ def codings(
             if not is_factor(variable):
                 flags.append(True)
             elif lacks_constant:
-                flags.append(lacks_constant := False)
+                flags.append(False)
+                lacks_constant = False
             else:
                 rest = term.keys - {variable.key}
                 flags.append(rest in earlier or any(map(rest.issubset, earlier)))

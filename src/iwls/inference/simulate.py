@@ -18,8 +18,9 @@ from iwls.data.sources import open_source
 from iwls.design.block import Block
 from iwls.design.columns import ColumnMap
 from iwls.design.encode import Encoder
-from iwls.design.evaluate import Learned, numbers
+from iwls.design.evaluate import numbers
 from iwls.design.response import refuse, response_parts
+from iwls.design.values import Learned
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError
 from iwls.families import Family

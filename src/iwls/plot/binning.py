@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iwls.basics import Floats, Ints, Mask
-from iwls.data.columns import Column, Factor, Label
+from iwls.data.columns import Column, Factor, Label, is_missing
 from iwls.design.levels import label_text, tally, translate
-from iwls.design.values import is_missing
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError
 from iwls.inference.chance import row_uniforms, stream_key

@@ -23,14 +23,16 @@ def data_rows(cells: pa.Table, has_foot: bool = True) -> pa.Table:
     names = [name.strip() for name in cells.column_names]
     unwanted = _rows_of(cells, [""] * len(names))
     # Where all columns are labels, "smoker, diabetic" can be both the header and an observation.
-    if any(
-        _is_number(column[:2].to_pylist()) > _is_number([name])
-        for name, column in zip(names, cells.columns, strict=True)
-    ):
+    pairs = zip(names, cells.columns, strict=True)
+    if any(_has_number(column[:2].to_pylist()) and not _has_number([name]) for name, column in pairs):
         unwanted = np.append(unwanted, _rows_of(cells, names))
     if len(unwanted):
         cells = cells.filter(~np.isin(np.arange(len(cells)), unwanted))
-    for _ in range(min(_MOST_NOTES, len(cells)) if len(names) > 1 and has_foot else 0):
+    return _without_notes(cells) if len(names) > 1 and has_foot else cells
+
+
+def _without_notes(cells: pa.Table) -> pa.Table:
+    for _ in range(min(_MOST_NOTES, len(cells))):
         last = [value for column in cells.columns if (value := column[-1].as_py()) not in (None, "")]
         if len(last) != 1 or not NOTE.match(str(last[0])):
             break
@@ -38,7 +40,7 @@ def data_rows(cells: pa.Table, has_foot: bool = True) -> pa.Table:
     return cells
 
 
-def _is_number(cells: list[Any]) -> bool:
+def _has_number(cells: list[Any]) -> bool:
     return any(NUMBER.fullmatch(str(cell).strip().replace(",", ".")) for cell in cells)
 
 
@@ -81,7 +83,7 @@ def convert(cells: Any, options: Options) -> tuple[Any, Any]:
     """The column, and if that is still text, its cells without any spelling of missing."""
     if cells.type != pa.string():
         return cells, None
-    if len(options.missing) <= 2 and (numbers := plain_numbers(cells, options.decimal)) is not None:
+    if not options.declared and (numbers := plain_numbers(cells, options.decimal)) is not None:
         return numbers, None
     labels = _trimmed(cells, options)
     if labels.null_count == len(labels):
@@ -137,8 +139,10 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
             del frame[key]
         elif column.type == pa.bool_() and column.null_count:
             frame[key] = frame[key].astype("boolean")
-    if len(frame.columns) > 1 and not names[int(first := frame.columns[0])] and frame[first].is_unique:
-        frame = frame.set_index(first).rename_axis(None)
+    if len(frame.columns) > 1:
+        first = frame.columns[0]
+        if not names[int(first)] and frame[first].is_unique:
+            frame = frame.set_index(first).rename_axis(None)
     labels = column_labels(table)
     frame.columns = pd.Index([labels[int(key)] for key in frame.columns])
     if len(names) > 1 and names != keys and all(NUMBER.fullmatch(name) for name in names):
@@ -148,8 +152,10 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
 
 def without_declared(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
     """The frame with the user's own missing values, such as -99, missing in columns of any type."""
-    values = [*options.missing[2:], *options.missing_numbers]
-    for at in range(frame.shape[1]) if values else ():
+    values = [*options.declared, *options.declared_numbers]
+    if not values:
+        return frame
+    for at in range(frame.shape[1]):
         column = frame.iloc[:, at]
         if not pd.api.types.is_bool_dtype(column) and (found := column.isin(values)).any():
             frame.isetitem(at, column.mask(found).array)

@@ -1,12 +1,12 @@
 """A large text file as chunks of whole lines, each of which is parsed alone."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
+from charset_normalizer.utils import identify_sig_or_bom
 
 from iwls.data.files import text
 from iwls.data.files.access import Version, open_bytes, opened
@@ -31,11 +31,10 @@ class TextFile:
     """A text file whose layout is known from its start."""
 
     def __init__(self, file: Path, options: Options) -> None:
-        self.version, self._encoding = Version.of(file), options.encoding
+        self.version = Version.of(file)
         with open_bytes(file) as stream:
             # Lines are cut as bytes, which UTF-16 does not allow until it is recoded.
-            if self._encoding is None and stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                self._encoding = "utf-16"
+            self._encoding = options.encoding or identify_sig_or_bom(stream.read(4))[0]
         self.head = next(self.chunks(HEAD_BYTES))
         self.layout = text.sniff(self._decoded(self.head), options.sep, options.names)
 
@@ -67,7 +66,7 @@ class TextFile:
         return pa.transcoding_input_stream(pa.PythonFile(stream, "r"), self._encoding, "utf-8")
 
     def _decoded(self, chunk: Chunk) -> str:
-        return text.decode(chunk.content, None if self._encoding is None else "utf-8")
+        return text.decode(chunk.content, None if self._encoding is None else "utf-8-sig")
 
 
 def _last_row_end(content: bytes, newline: bytes) -> int:

@@ -26,7 +26,8 @@ def to_dates(cells: Any, order: str | None) -> Any:
     if len(found) < len(distinct):
         return None
     dotted = all("." in (match["year_last"] or ".") for match in found)
-    orders = [order] if order else ["dmy"] if dotted else ["dmy", "mdy"]
+    customary = ["dmy"] if dotted else ["dmy", "mdy"]
+    orders = [order] if order else customary
     readings = [dates for each in orders if (dates := _reading(found, each, bool(order))) is not None]
     if not readings or not readings[0].equals(readings[-1]):
         return None

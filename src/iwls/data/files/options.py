@@ -38,14 +38,16 @@ class Options:
                 raise IwlsError(
                     f"Unknown encoding {self.encoding!r}. Give a name such as utf-8, cp1250 or shift_jis."
                 ) from None
-        declared = _as_texts(self.na)
-        self.missing = [""] if declared == [""] else ["", "NA", *declared]
+        given = _as_texts(self.na)
+        self.declared = [] if given == [""] else given
+        """The user's own words for missing."""
+        self.missing = [""] if given == [""] else ["", "NA", *given]
         """The cells that are missing in any column."""
-        self.missing_numbers: list[float] = []
+        self.declared_numbers: list[float] = []
         """Those that are numbers, however a cell spells them."""
-        for text in self.missing[2:]:
+        for text in self.declared:
             with suppress(ValueError):
-                self.missing_numbers.append(float(text.replace(",", ".")))
+                self.declared_numbers.append(float(text.replace(",", ".")))
         self.names = _as_texts(self.hints)
         """The column names that the caller expects."""
 

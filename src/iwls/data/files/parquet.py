@@ -150,7 +150,9 @@ def _check_agreement(
     """Widths may differ, as when one file's whole numbers have gaps and so were saved as floats."""
     if different := (set(schema.names) ^ set(first.names)) - {"__index_level_0__"}:
         raise _disagreement(file, first_file, f"the columns {listing(sorted(different))}")
-    for field in schema if file == first_file or not schema.equals(first) else ():
+    if file != first_file and schema.equals(first):
+        return
+    for field in schema:
         if not pa.types.is_null(field.type) and schema.names.count(field.name) == 1:
             kind, other = kinds.setdefault(field.name, (_kind(field.type), file))
             if kind != _kind(field.type):
@@ -229,8 +231,3 @@ def _pieces(file: _File, groups: range, stored: dict[str, str], rows: int, start
         }
         yield Piece(columns, table.num_rows, start)
         start += table.num_rows
-
-
-def read_parquet(path: Path, options: Options) -> pd.DataFrame:
-    """A Parquet file or folder, whole."""
-    return ParquetFiles(path, options).frame()

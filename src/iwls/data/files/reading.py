@@ -98,7 +98,7 @@ def _load(file: Path, options: Options) -> tuple[pd.DataFrame | pa.Table, str | 
     if file.is_file() and not file.stat().st_size:
         raise IwlsError("it is empty.")
     if is_parquet(file):
-        return parquet.read_parquet(file, options), None
+        return parquet.ParquetFiles(file, options).frame(), None
     if suffix in _TYPED:
         return _TYPED[suffix](file, options), None
     if suffix in _WORKBOOKS:
@@ -112,9 +112,9 @@ def _load(file: Path, options: Options) -> tuple[pd.DataFrame | pa.Table, str | 
 
 
 def as_frame(content: pd.DataFrame | pa.Table, options: Options, sep: str | None) -> pd.DataFrame:
-    frame = (
-        content.copy(deep=False) if isinstance(content, pd.DataFrame) else interpret(content, options, sep)
-    )
+    """A typed file's frame or a table of cells, with the options' missing values and names applied."""
+    is_typed = isinstance(content, pd.DataFrame)
+    frame = content.copy(deep=False) if is_typed else interpret(content, options, sep)
     frame = without_declared(frame, options)
     spellings = respellings(list(map(str, frame.columns)), options.names)
     return frame.rename(columns=spellings) if spellings else frame

@@ -72,7 +72,8 @@ def sniff(text: str, sep: str | None = None, hints: Sequence[str] = ()) -> Layou
             names = [*names, ""]
         elif len({row[0] for row in body}) == len(body):
             names = ["", *names]  # R's write.table gives the row names no heading.
-    return Layout(sep, tuple(names), numbered[at][0], sep == " " or f'{sep} "' in head or f'{sep}  "' in head)
+    padded = sep == " " or f'{sep} "' in head or f'{sep}  "' in head
+    return Layout(sep, tuple(names), numbered[at][0], padded)
 
 
 def _find_separator(head: str, hints: Sequence[str]) -> str:
@@ -85,12 +86,8 @@ def _find_separator(head: str, hints: Sequence[str]) -> str:
     best = max(scores, key=scores.__getitem__, default=",")
     first, _, rest = head.lstrip().partition("\n")
     # One column of decimal commas, or of labels with spaces, has a header without the separator.
-    if (
-        rest
-        and best == ","
-        and "," not in first
-        and all(map(_DECIMAL_COMMA.fullmatch, rest[:2000].split()[:50]))
-    ):
+    is_one_column = best == "," and "," not in first and rest != ""
+    if is_one_column and all(map(_DECIMAL_COMMA.fullmatch, rest[:2000].split()[:50])):
         return ";"
     is_one_name = (" " not in first and '"' not in first) or matches([first], hints)
     return "," if best == " " and is_one_name and scores[best][0] < 2 else best

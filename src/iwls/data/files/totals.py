@@ -33,9 +33,10 @@ def find_totals(frame: pd.DataFrame, places: Sequence[int] = ()) -> list[int]:
         np.asarray(to_column("", frame_values(frame, at))) for at, kind in enumerate(kinds) if kind in "fiu"
     ]
     texts = [frame.iloc[:, at] for at, kind in enumerate(kinds) if kind == "O"]
+    row_names = [frame.index.to_series()] if frame.index.dtype.kind == "O" else []
     found: dict[int, str] = {}
     with np.errstate(all="ignore"):
-        for column in [*texts, frame.index.to_series()] if frame.index.dtype.kind == "O" else texts:
+        for column in texts + row_names:
             found |= _labelled(column, numbers)
         last = len(frame) - 1
         if not found and _is_bare_total(numbers, [pd.isna(column.iloc[last]) for column in texts], last):
@@ -84,7 +85,8 @@ def _distinct(column: "pd.Series[str]") -> "pd.Index[str]":
 def _sums_up(label: str, numbers: list[tuple[float, Floats]]) -> bool:
     """Whether a last row's values summarize those above. Total is also a brand, and Average a rating."""
     given = [(value, rest) for value, above in numbers if len(rest := above[~np.isnan(above)])]
-    if _most([bool(np.isclose(value, rest.mean(), rtol=5e-3)) for value, rest in given if value == value]):
+    means = [bool(np.isclose(value, rest.mean(), rtol=5e-3)) for value, rest in given if not np.isnan(value)]
+    if _most(means):
         return len(numbers) > 1 or not _AVERAGE.fullmatch(label)
     is_unlike = not given or any(np.isnan(value) or value > rest.max() for value, rest in given)
     return is_unlike and bool(TOTAL.fullmatch(label))
@@ -94,18 +96,16 @@ def _all_add_up(rows: list[int], numbers: list[Floats], size: int) -> bool:
     """Whether each row is the sum of its section above, or of all ordinary rows."""
     ordinary = ~np.isin(np.arange(size), rows)
     for previous, row in zip([-1, *rows], rows, strict=False):
-        section = slice(previous + 1, row)
-        if not any(
-            _most([_is_sum(x[row], x[part]) for x in numbers if x[row] == x[row]])
-            for part in (section, ordinary)
-        ):
+        given = [x for x in numbers if not np.isnan(x[row])]
+        parts = slice(previous + 1, row), ordinary
+        if not any(_most([_is_sum(x[row], x[part]) for x in given]) for part in parts):
             return False
     return len(rows) > 1 or any(np.count_nonzero(x[ordinary]) > 1 and x[rows[0]] > 0 for x in numbers)
 
 
 def _is_bare_total(numbers: list[Floats], blanks: list[bool], last: int) -> bool:
     """Whether the last row, though not called a total, is too nearly one for chance."""
-    given = [x for x in numbers if x[last] == x[last]]
+    given = [x for x in numbers if not np.isnan(x[last])]
     sums = [_is_sum(x[last], x[:last]) and int(np.count_nonzero(x[:last])) > 2 for x in given]
     is_sparse = len(given) < len(numbers) or (bool(blanks) and all(blanks))
     return _most(sums) and (is_sparse or sum(sums) > 1)

@@ -86,7 +86,7 @@ def read_statistical(path: Path, options: Options) -> pd.DataFrame:
 
 def _with_labels(name: str, codes: "pd.Series[Any]", labels: dict[Any, str], options: Options) -> Any:
     def is_declared_missing(code: Any) -> bool:
-        return bool({labels.get(code), str(code).removesuffix(".0")} & set(options.missing[2:]))
+        return bool({labels.get(code), str(code).removesuffix(".0")} & set(options.declared))
 
     codes = codes.mask(codes.isin(list(filter(is_declared_missing, labels))))
     used = sorted(codes.dropna().unique())

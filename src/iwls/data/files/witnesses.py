@@ -101,11 +101,13 @@ class Typing(NamedTuple):
         return dict(zip(cells, interpret_columns(list(cells.values()), self.options, self.sep), strict=True))
 
     def _without_declared(self, values: Column) -> Column:
-        declared = self.options.missing_numbers
+        declared = self.options.declared_numbers
         if isinstance(values, Factor) or not declared:
             return values
         return np.where(np.isin(values, declared), np.nan, values)
 
 
 def _kind(column: Any) -> str:
-    return "number" if _is_numeric(column) else "text" if column.type == pa.string() else str(column.type)
+    if _is_numeric(column):
+        return "number"
+    return "text" if column.type == pa.string() else str(column.type)

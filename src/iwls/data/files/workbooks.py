@@ -32,8 +32,9 @@ def read_workbook(path: Path, options: Options) -> pa.Table:
     rows = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)
     # A label merged down several rows belongs to each of them.
     for (top, left), (bottom, _) in sheets[name].merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1] if top > at and left < len(names) else ():
-            row[left] = rows[top][left]
+        if top > at and left < len(names):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     columns = zip(*rows[at + 1 :], strict=True) if rows[at + 1 :] else [()] * len(names)
     return pa.table([_column(values, options.decimal or ".") for values in columns], names=names)
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from iwls.basics import Floats
 from iwls.data.columns import Piece
-from iwls.design.evaluate import Basis, Learned, evaluate, numbers
+from iwls.design.evaluate import evaluate, numbers
+from iwls.design.values import Basis, Learned
 from iwls.formula import Binary, Call, Expr, Name, Unary, columns_of
 
 _STEP_FUNCTIONS = ("sign", "floor", "ceiling", "trunc", "round", "is.na", "factor", "relevel", "cut")

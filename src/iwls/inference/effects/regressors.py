@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats, Ints, Mask
-from iwls.data.columns import Column, Factor, Label, Piece
+from iwls.data.columns import Column, Factor, Label, Piece, is_missing
 from iwls.data.frames import to_column, to_dates
 from iwls.design.block import join
 from iwls.design.encode import Encoder
@@ -19,7 +19,6 @@ from iwls.design.layout import Layout
 from iwls.design.levels import Tally, as_factor
 from iwls.design.response import response_parts
 from iwls.design.spec import INTERCEPT, Design
-from iwls.design.values import is_missing
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError, suggestion
 from iwls.formula import Call, Name, columns_of

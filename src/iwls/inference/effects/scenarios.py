@@ -16,11 +16,11 @@ from iwls.data.columns import Column, Factor, Piece
 from iwls.design.block import Block, join
 from iwls.design.columns import ColumnMap
 from iwls.design.encode import Encoder
-from iwls.design.evaluate import Basis, Value, evaluate, numbers
+from iwls.design.evaluate import evaluate, numbers
 from iwls.design.layout import Layout, needs_codes
 from iwls.design.levels import as_factor, recode
 from iwls.design.spec import CodedTerm, Design, Roles
-from iwls.design.values import as_column, as_numbers
+from iwls.design.values import Basis, Value, as_column, as_numbers
 from iwls.errors import IwlsError
 from iwls.formula import Call, Expr, Formula, Name, columns_of
 from iwls.inference.effects.regressors import held_at

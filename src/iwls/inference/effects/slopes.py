@@ -5,8 +5,8 @@ import numpy as np
 from iwls.basics import Floats
 from iwls.data.columns import Factor
 from iwls.design.block import Block
-from iwls.design.evaluate import Basis, Value
 from iwls.design.spec import CodedTerm
+from iwls.design.values import Basis, Value
 from iwls.inference.effects.derivatives import Derivatives, has_slope
 from iwls.inference.effects.scenarios import PRIME, State, Terms, offsets
 from iwls.model import Model
