@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from iwls import datasets
     from iwls import plot as plot
     from iwls import sklearn as sklearn
-    from iwls.engine.stream import set_memory_budget
+    from iwls.engine.budget import set_memory_budget
     from iwls.fit.analysis import anova
     from iwls.fit.load import load
     from iwls.fit.penalized import elastic_net
@@ -41,7 +41,7 @@ _ON_DEMAND = {
     "anova": "fit.analysis",
     "elastic_net": "fit.penalized",
     "load": "fit.load",
-    "set_memory_budget": "engine.stream",
+    "set_memory_budget": "engine.budget",
 }
 
 

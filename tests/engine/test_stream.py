@@ -13,7 +13,8 @@ import pytest
 
 import iwls
 from iwls.engine import shelf
-from iwls.engine.stream import Stream, get_memory_budget
+from iwls.engine.budget import get_memory_budget
+from iwls.engine.stream import Stream
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="lists open files through /proc")
 

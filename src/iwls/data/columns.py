@@ -62,13 +62,6 @@ Values = tuple[Ints, Floats]
 """Some rows' positions in their source, and results for them with the rows on the last axis."""
 
 
-def fits_in_memory(size: int) -> bool:
-    """Whether data of about this many bytes are simply loaded, which takes a few times as much."""
-    from iwls.engine.shelf import get_memory_budget
-
-    return size <= min(get_memory_budget() // 4, 256_000_000)
-
-
 def piece_rows(columns: int) -> int:
     """How many rows to read at a time: some megabytes, whatever the width."""
     return min(max(2_000_000 // max(columns, 1), 2_000), 131_072)

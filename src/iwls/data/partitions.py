@@ -23,10 +23,11 @@ from iwls.data.files.options import Options
 from iwls.data.files.parquet import ParquetFiles
 from iwls.data.frames import frame_values, is_date_type, position_of, to_column
 from iwls.engine import cluster
+from iwls.engine.budget import COLUMNS_SHARE
 from iwls.engine.cluster import Bundle, OnCluster
 from iwls.engine.parts import Parts
 from iwls.engine.shelf import Shelf
-from iwls.engine.stream import COLUMNS_SHARE, Run, Stream
+from iwls.engine.stream import Run, Stream
 from iwls.errors import IwlsError
 
 T = TypeVar("T")

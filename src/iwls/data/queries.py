@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from iwls.data.columns import Piece, Remembering, fits_in_memory, piece_rows
+from iwls.data.columns import Piece, Remembering, piece_rows
 from iwls.data.frames import is_date_type, position_of, to_column
 from iwls.data.table import Table
+from iwls.engine.budget import fits_in_memory
 from iwls.engine.parts import Parts
 from iwls.engine.stream import Stream
 from iwls.errors import IwlsError

@@ -2,66 +2,24 @@
 
 import os
 import pickle
-import re
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from numbers import Real
-from pathlib import Path
-from typing import IO, Any, TypeVar
+from io import BufferedRandom
+from typing import Any, TypeVar
 
 import numpy as np
 
+from iwls.engine.budget import get_memory_budget
 from iwls.errors import IwlsError
 
 T = TypeVar("T")
 
-_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?)b?|b)?\s*", re.I)
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_ASSUMED_MEMORY = 8 << 30
-
-_budget: int | None = None
 _held: dict[object, int] = {}
 """The bytes that each live shelf keeps in memory."""
-
-
-def set_memory_budget(size: str | float | None) -> None:
-    """Set how much memory all fits together may use to keep rows that are read in pieces.
-
-    What does not fit goes to a temporary file. Data that are already in memory do not count.
-
-    Args:
-        size: Bytes, or text such as `"500MB"` or `"2 GiB"`. None restores the default, a quarter
-            of the machine's memory.
-    """
-    global _budget
-    if isinstance(size, str) and (match := _SIZE.fullmatch(size)):
-        power = " kmgt".index((match[2] or " ").lower())
-        _budget = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
-    elif isinstance(size, Real) and not isinstance(size, bool) and 0 <= float(size) < np.inf:
-        _budget = int(size)
-    elif size is None:
-        _budget = None
-    else:
-        raise IwlsError(f'The memory budget must be a number of bytes or text such as "500MB", not {size!r}.')
-
-
-def get_memory_budget() -> int:
-    """The budget in bytes."""
-    return _machine_memory() // 4 if _budget is None else _budget
-
-
-def _machine_memory() -> int:
-    memory = _ASSUMED_MEMORY
-    with suppress(AttributeError, ValueError, OSError):
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    for path in _CONTAINER_LIMITS:
-        with suppress(ValueError, OSError):
-            memory = min(memory, int(Path(path).read_text()))
-    return memory
 
 
 def flatten(value: object) -> list[memoryview]:
@@ -81,7 +39,7 @@ class Shelf:
         """Parts stay in memory while all shelves together hold at most this share of the budget."""
         self._limit = share * get_memory_budget()
         self._key, self._lock = object(), threading.Lock()
-        self._files: dict[int, IO[bytes]] = {}
+        self._files: dict[int, BufferedRandom] = {}
         """One for each thread, since a system lets only one thread at a time extend a file."""
         self._release = weakref.finalize(self, _release, self._key, self._files)
 
@@ -118,7 +76,7 @@ class Shelf:
         """A method, so that the shelf's claim on the budget lasts as long as its parts."""
         return parts
 
-    def _write(self, records: list[list[memoryview]]) -> tuple[IO[bytes], int, list[list[int]]]:
+    def _write(self, records: list[list[memoryview]]) -> tuple[BufferedRandom, int, list[list[int]]]:
         thread = threading.get_ident()
         if thread not in self._files:
             self._files[thread] = tempfile.TemporaryFile(prefix="iwls-")  # noqa: SIM115
@@ -128,7 +86,7 @@ class Shelf:
         file.flush()
         return file, start, sizes
 
-    def _load(self, file: IO[bytes], start: int, sizes: list[list[int]]) -> Iterator[Any]:
+    def _load(self, file: BufferedRandom, start: int, sizes: list[list[int]]) -> Iterator[Any]:
         """One part at a time, so that it is still in cache when it is used.
 
         Each array gets its own memory, or keeping a small one would keep all. Mapping the file
@@ -141,20 +99,20 @@ class Shelf:
                 start += len(memory)
             yield pickle.loads(buffers[0], buffers=buffers[1:])
 
-    def _read(self, file: IO[bytes], memory: memoryview, start: int) -> None:
+    def _read(self, file: BufferedRandom, memory: memoryview, start: int) -> None:
         while len(memory):
             if hasattr(os, "preadv"):  # Needs no file position, which threads and forked children share.
                 count = os.preadv(file.fileno(), [memory], start)
             else:
                 with self._lock:
                     file.seek(start)
-                    count = file.readinto(memory)  # type: ignore[attr-defined]
+                    count = file.readinto(memory)
             if not count:
                 raise IwlsError("The temporary file that holds the rows was cut short. Fit the model again.")
             memory, start = memory[count:], start + count
 
 
-def _release(key: object, files: dict[int, IO[bytes]]) -> None:
+def _release(key: object, files: dict[int, BufferedRandom]) -> None:
     _held.pop(key, None)
     for file in files.values():
         with suppress(OSError):  # Closing flushes, which fails again if the disk is full.

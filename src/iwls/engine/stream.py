@@ -7,20 +7,16 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from iwls import progress
+from iwls.engine.budget import COLUMNS_SHARE
 from iwls.engine.parts import InMemory, Mapped, Parts, add
-from iwls.engine.shelf import Shelf, get_memory_budget, set_memory_budget
+from iwls.engine.shelf import Shelf
 from iwls.engine.threads import get_threads, run_in_order
-
-__all__ = ["COLUMNS_SHARE", "Run", "Stream", "applied", "get_memory_budget", "set_memory_budget"]
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 Run = Callable[[], Iterable[T]]
 """Fetches some consecutive parts, one after the other. Different runs may be fetched at once."""
-
-COLUMNS_SHARE = 1 / 3
-"""Raw columns may take this much of the budget. The rest is for blocks, which are read more often."""
 
 
 class Stream(Parts[T]):

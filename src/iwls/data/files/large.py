@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from iwls.data.columns import Held, Source, fits_in_memory
+from iwls.data.columns import Held, Source
 from iwls.data.files.access import COMPRESSORS, opened
 from iwls.data.files.large_text import LargeText
 from iwls.data.files.options import Options
@@ -14,6 +14,7 @@ from iwls.data.files.parquet import ParquetFiles
 from iwls.data.files.reading import as_frame, is_parquet, is_text, read_every_row, read_with
 from iwls.data.files.typed import from_arrow
 from iwls.data.table import Table
+from iwls.engine.budget import fits_in_memory
 
 _PACKING = 5
 """How much larger we take a compressed file's text to be."""
