@@ -13,6 +13,7 @@ import iwls
 from iwls.sklearn import GLMClassifier, GLMRegressor
 
 CLUB = iwls.datasets.book_club()
+NO_PENALTY = {"alpha": 0} if "alpha" in LogisticRegression().get_params() else {"C": 1e12}
 NUMBERS = CLUB[["amount", "last", "freq"]]
 
 
@@ -26,7 +27,7 @@ def test_estimator_checks(estimator, check):
     ("ours", "theirs", "y"),
     [
         (GLMRegressor(family="poisson"), PoissonRegressor(alpha=0), CLUB.child),
-        (GLMClassifier(), LogisticRegression(C=1e12), CLUB.choice),
+        (GLMClassifier(), LogisticRegression(**NO_PENALTY), CLUB.choice),
     ],
 )
 def test_pipelines_agree_with_scikit_learn(ours, theirs, y):
