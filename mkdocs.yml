@@ -15,6 +15,7 @@ plugins:
         python:
           paths: [src]
           options:
+            filters: ["!^_"]
             heading_level: 3
             members_order: source
             separate_signature: true
