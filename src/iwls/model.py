@@ -48,6 +48,10 @@ class Sample(NamedTuple):
     """The number of rows in the data, complete or not."""
     problem: Problem
 
+    def with_terms(self, design: Design, terms: Sequence[CodedTerm]) -> "Sample":
+        """The same data, encoded for other terms."""
+        return encode(self.request, self.pieces, self.size, design, terms)
+
 
 class Robust(NamedTuple):
     """A covariance that replaces the model's own."""
@@ -173,11 +177,16 @@ class Model:
         """The degrees of freedom of Wald tests; infinite where they use the normal distribution."""
         return math.inf if self.family.fixed_dispersion else self.df_resid
 
+    @property
+    def unit_covariance(self) -> Covariance:
+        """The model's own at a dispersion of 1, whatever robust one it has."""
+        assert self.solution.covariance is not None
+        return self.solution.covariance
+
     @lazy
     def covariance(self) -> Covariance:
         """Of `solution.coef`, with the dispersion in it. Meaningful where `solution.finite`."""
-        assert self.solution.covariance is not None
-        return self.solution.covariance.times(self.scale) if self.robust is None else self.robust.covariance
+        return self.unit_covariance.times(self.scale) if self.robust is None else self.robust.covariance
 
     @lazy
     def errors(self) -> Floats:

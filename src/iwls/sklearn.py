@@ -60,7 +60,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         role = "freq_weights" if weights is not None and not (weights % 1).any() else "weights"
         roles = {role: weights, "offset": self.offset, "exposure": self.exposure}
         fit = glm(formula, table, self.family, link=self.link, method=self.method, **roles)
-        counts = np.ones(len(y)) if weights is None else weights if role == "freq_weights" else weights > 0
+        counts = np.ones(len(y))
+        if weights is not None:
+            counts = weights if role == "freq_weights" else weights > 0
         if absent := round(counts.sum()) - fit.nobs:
             raise _incomplete(absent)
         if selection:

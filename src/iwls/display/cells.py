@@ -90,14 +90,16 @@ def columns(frame: pd.DataFrame, formats: Mapping[str, Format] | None, index: bo
 def _column(title: str, values: list[Any], formats: Mapping[str, Format], gaps: list[str]) -> Column:
     present = [value for value in values if not _is_missing(value)]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in present)
-    show = formats.get(title)
-    if show is None:
-        show = printable if not numeric else p_value if title == "p_value" else aligned(present)
-    cells = [
-        gap if _is_missing(value) else format(value, show) if isinstance(show, str) else show(value)
-        for value, gap in zip(values, gaps, strict=True)
-    ]
+    show = formats.get(title) or _default_format(title, present, numeric)
+    text = show if callable(show) else lambda value: format(value, show)
+    cells = [gap if _is_missing(value) else text(value) for value, gap in zip(values, gaps, strict=True)]
     return Column(title, cells, numeric)
+
+
+def _default_format(title: str, values: list[Any], numeric: bool) -> Format:
+    if not numeric:
+        return printable
+    return p_value if title == "p_value" else aligned(values)
 
 
 def _is_missing(value: object) -> bool:

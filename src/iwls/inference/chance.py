@@ -1,18 +1,15 @@
 """Random numbers tied to rows, so that a seed gives the same draws however the rows are split."""
 
-from numbers import Integral
-
 import numpy as np
 
 from iwls.basics import Floats, Ints
-from iwls.errors import IwlsError
+from iwls.errors import whole
 
 
 def stream_key(seed: int, *labels: int) -> int:
     """A key for `row_uniforms`. Different labels give independent streams from one seed."""
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise IwlsError(f"seed must be a whole number of 0 or more, not {seed!r}.")
-    return int(np.random.SeedSequence(int(seed), spawn_key=labels).generate_state(1, np.uint64)[0])
+    sequence = np.random.SeedSequence(whole("seed", seed, 0), spawn_key=labels)
+    return int(sequence.generate_state(1, np.uint64)[0])
 
 
 def row_uniforms(positions: Ints, key: int) -> Floats:

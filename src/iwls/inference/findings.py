@@ -10,9 +10,13 @@ import numpy as np
 from iwls.basics import Floats, Mask
 from iwls.design.block import Block
 from iwls.design.levels import label_text
+from iwls.design.spec import CodedTerm
 from iwls.errors import listing, warn
+from iwls.inference.rowwise import observations
 from iwls.model import Finding, Model
-from iwls.solver.matrix import used
+
+_Tables = dict[frozenset[str], tuple[list[str], Floats]]
+"""For sets of factors: the order of their axes, and the counts of `_count_limits` in each cell."""
 
 
 def announce(model: Model) -> Model:
@@ -55,9 +59,8 @@ def _findings(model: Model) -> Iterator[Finding]:
     if family.shape_estimated and family.shape == math.inf:
         yield Finding(
             "boundary",
-            f"theta is infinite, a boundary: {response} varies no more than Poisson "
-            "counts do, so this is the "
-            'Poisson fit. Use family="poisson".',
+            f"theta is infinite, a boundary: {response} varies no more than Poisson counts do, "
+            'so this is the Poisson fit. Use family="poisson".',
         )
     if fractional := model.sample.problem.totals.fractional:
         remedy = (
@@ -65,9 +68,8 @@ def _findings(model: Model) -> Iterator[Finding]:
         )
         yield Finding(
             "non-integer counts",
-            f"{response} is not an integer count in {fractional:,} of the rows. The "
-            "coefficients stand, but "
-            f"standard errors and AIC assume counts. {remedy}, or use a quasi family.",
+            f"{response} is not an integer count in {fractional:,} of the rows. The coefficients stand, "
+            f"but standard errors and AIC assume counts. {remedy}, or use a quasi family.",
         )
 
 
@@ -133,29 +135,12 @@ def _pure_cells(model: Model) -> tuple[list[str], float]:
     stored, totals = matrix.source.sum(partial(_count_limits, solution.predictor(matrix.layout.columns)))
     sums = matrix.layout.columns.fold(stored)
     causes, explained = [], 0.0
-    tables: dict[frozenset[str], tuple[list[str], Floats]] = {frozenset(): ([], totals)}
+    tables: _Tables = {frozenset(): ([], totals)}
     for term, coded in zip(design.formula.terms, design.coded[design.formula.intercept :], strict=True):
         if not all(part.is_factor for part in coded.parts):
             continue
-        span, keys = design.spans[term.label], [part.key for part in coded.parts]
-        counts = np.zeros([2, *(part.stop for part in coded.parts)])
-        own = counts[:, *(slice(part.first, None) for part in coded.parts)]
-        own[:] = sums[:, span.start : span.stop].reshape(own.shape, order="F")
-        named = np.zeros(counts.shape[1:], bool)
-        for axis, part in enumerate(coded.parts):
-            if (known := tables.get(term.keys - {part.key})) is None:
-                continue
-            margin = known[1].transpose(0, *(1 + known[0].index(key) for key in keys if key != part.key))
-            if len(keys) > 1:
-                named |= np.expand_dims(_pure(margin), axis)
-            if part.first:  # a reference level has no column, and holds what the others leave
-                along = np.moveaxis(counts, axis + 1, 0)
-                along[0] = margin - along[1:].sum(axis=0)
-        if all(not part.first or term.keys - {part.key} in tables for part in coded.parts):
-            tables[term.keys] = keys, counts
-        else:
-            for axis, part in enumerate(coded.parts):  # its reference cells' counts are not known
-                np.moveaxis(named, axis, 0)[: part.first] = True
+        span = design.spans[term.label]
+        counts, named = _cell_counts(coded, sums[:, span.start : span.stop], tables)
         if not np.isinf(solution.estimates[span.start : span.stop]).any():
             continue
         for cell in np.argwhere(_pure(counts) & ~named):
@@ -170,15 +155,42 @@ def _pure_cells(model: Model) -> tuple[list[str], float]:
     return causes, explained
 
 
+def _cell_counts(coded: CodedTerm, sums: Floats, tables: _Tables) -> tuple[Floats, Mask]:
+    """A term's counts by cell, and the cells not to name: those in a pure margin, or of unknown count.
+
+    If all the counts are known they join `tables`, as margins for later terms.
+    """
+    keys = [part.key for part in coded.parts]
+    counts = np.zeros([2, *(part.stop for part in coded.parts)])
+    own = counts[:, *(slice(part.first, None) for part in coded.parts)]
+    own[:] = sums.reshape(own.shape, order="F")
+    named, complete = np.zeros(counts.shape[1:], bool), True
+    for axis, part in enumerate(coded.parts):
+        others = [key for key in keys if key != part.key]
+        if frozenset(others) not in tables:
+            complete = complete and not part.first
+            continue
+        order, table = tables[frozenset(others)]
+        margin = table.transpose(0, *(1 + order.index(key) for key in others))
+        if others:
+            named |= np.expand_dims(_pure(margin), axis)
+        if part.first:  # a reference level has no column, and holds what the others leave
+            along = np.moveaxis(counts, axis + 1, 0)
+            along[0] = margin - along[1:].sum(axis=0)
+    if complete:
+        tables[frozenset(keys)] = keys, counts
+    else:
+        for axis, part in enumerate(coded.parts):
+            np.moveaxis(named, axis, 0)[: part.first] = True
+    return counts, named
+
+
 def _pure(counts: Floats) -> Mask:
     return np.asarray((counts[0] > 0) & (np.abs(counts[1]) == counts[0]))
 
 
 def _count_limits(predictor: Callable[[Block], Floats], block: Block) -> tuple[Floats, Floats]:
     """Observations, and observations signed by the limit that they go to: by stored column, and in all."""
-    eta, counts = (
-        predictor(block),
-        used(block) * (1 if block.response.counts is None else block.response.counts),
-    )
+    eta, counts = predictor(block), observations(block)
     both = np.array([counts, counts * np.where(np.isinf(eta), np.sign(eta), 0)])
     return block.tdot(both), both.sum(axis=1)

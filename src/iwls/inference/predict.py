@@ -16,6 +16,7 @@ from iwls.data.table import Table
 from iwls.design.block import Block
 from iwls.design.encode import Encoder
 from iwls.design.layout import Layout, needs_codes
+from iwls.design.spec import CodedTerm
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError, choose
 from iwls.formula import resolve_column
@@ -73,9 +74,13 @@ def with_role(source: Source, role: str, value: Any) -> tuple[Source, str]:
     return source.with_column(array_name(role), value), array_name(role)
 
 
-def prediction_layout(model: Model, source: Source) -> Layout:
+def predicts_with_codes(terms: Sequence[CodedTerm], source: Source) -> bool:
     """Dummies for a few rows, so that Numba need not load, and codes for many."""
-    coded = needs_codes(model.design.coded, source.size // 4 if isinstance(source, Table) else 10**9)
+    return needs_codes(terms, source.size // 4 if isinstance(source, Table) else 10**9)
+
+
+def prediction_layout(model: Model, source: Source) -> Layout:
+    coded = predicts_with_codes(model.design.coded, source)
     if coded not in model.layouts:
         model.layouts[coded] = Layout(model.design.coded, coded)
     return model.layouts[coded]
@@ -108,7 +113,7 @@ def _with_positions(values: Callable[[Piece], Floats], piece: Piece) -> Values:
 def predict(model: Model, data: Any, which: str, given: Mapping[str, Any]) -> "pd.Series[float]":
     source, pieces = open_new_data(model, data, given)
     layout = prediction_layout(model, source)
-    eta, scale = model.solution.predictor(layout.columns), _scale(model, which)
+    eta, scale = model.solution.predictor(layout.columns), output_scale(model, which)
     values = in_place(Encoder(model.design, layout, model.family), 1, lambda block: scale(eta(block)))
     return source.scores(pieces.map(partial(_with_positions, values)), (), series=True)
 
@@ -118,7 +123,7 @@ def predictions(model: Model, data: Any, which: str, alpha: float, given: Mappin
     source, pieces = open_new_data(model, data, given)
     layout, link = prediction_layout(model, source), model.family.link
     eta, variance = model.solution.predictor(layout.columns), quadratic_form(model.covariance, layout.columns)
-    scale, reach, linear = _scale(model, which), cutoff(alpha, model.test_df), which.lower() == "linear"
+    scale, reach, linear = output_scale(model, which), cutoff(alpha, model.test_df), is_linear(which)
     low, high = (-np.inf, np.inf) if linear else model.family.eta_range
 
     def table(block: Block) -> Floats:
@@ -133,9 +138,10 @@ def predictions(model: Model, data: Any, which: str, alpha: float, given: Mappin
     return source.scores(pieces.map(partial(_with_positions, values)), PREDICTION_COLUMNS)
 
 
-def _scale(model: Model, which: str) -> Callable[[Floats], Floats]:
-    return (
-        np.asarray
-        if choose("value of which", which, ("mean", "linear")) == "linear"
-        else model.family.link.inverse
-    )
+def is_linear(which: str) -> bool:
+    """Whether the option `which` asks for the linear predictor rather than the mean."""
+    return choose("value of which", which, ("mean", "linear")) == "linear"
+
+
+def output_scale(model: Model, which: str) -> Callable[[Floats], Floats]:
+    return np.asarray if is_linear(which) else model.family.link.inverse

@@ -1,4 +1,4 @@
-"""Results with a value for each row: fitted values and residuals."""
+"""What a model has for each row: fitted values, residuals and counts of observations."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats, Ints
+from iwls.data.columns import Piece, Source
 from iwls.design.block import Block
+from iwls.design.spec import Design
+from iwls.engine.parts import Parts
 from iwls.families.rows import Rows
 from iwls.model import Model
 
@@ -34,6 +37,23 @@ def row_values(model: Model, name: str) -> "pd.Series[float]":
     """One of `QUANTITIES`."""
     at, quantity = model.at, QUANTITIES[name]
     return _results(model, [name], lambda block: quantity(at(block)), series=True)
+
+
+def observations(block: Block) -> Floats:
+    """How many observations each row stands for."""
+    response = block.response
+    return np.where(response.prior > 0, 1.0 if response.counts is None else response.counts, 0.0)
+
+
+def per_observation(rows: Rows, values: Floats) -> Floats:
+    """One observation's share of a weighted quantity."""
+    counts = rows.response.counts
+    return values if counts is None else values / counts
+
+
+def pieces_with(source: Source, design: Design, more: Sequence[str]) -> Parts[Piece]:
+    """The design's columns and some more, such as labels of clusters or groups."""
+    return source.pieces(list(dict.fromkeys([*design.columns, *more])))
 
 
 def _signed_root(rows: Rows, squares: Floats) -> Floats:

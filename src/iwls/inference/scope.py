@@ -12,7 +12,7 @@ from iwls.design.block import Block
 from iwls.design.spec import CodedTerm, Design
 from iwls.errors import IwlsError
 from iwls.formula import Term
-from iwls.model import Model, Sample, encode, fit_model, prepare
+from iwls.model import Model, Sample, fit_model, prepare
 from iwls.solver.candidates import Memory, Neighbourhood
 from iwls.solver.problem import Problem
 from iwls.solver.solution import Solution
@@ -108,9 +108,9 @@ class Scope:
             for part in factors:
                 rest = self.terms[position].keys - {part.key}
                 if rest or not intercept or not part.first:
-                    self._margins[position, positions.get(rest, -1) if part.first and intercept else -1] = (
-                        True
-                    )
+                    # The last column stands for a margin that no choice has, and so forces a recoding.
+                    margin = positions.get(rest, -1) if part.first and intercept else -1
+                    self._margins[position, margin] = True
             self._owners[spans[coded].start : spans[coded].stop] = position
 
     def columns(self, choices: Sequence[Choice]) -> Mask:
@@ -136,7 +136,7 @@ class Scope:
         if all(coded in stored for coded in needed):
             return
         if self._origin is None:
-            self.sample = encode(*self.sample[:3], self.design, list(dict.fromkeys([*stored, *needed])))
+            self.sample = self.sample.with_terms(self.design, list(dict.fromkeys([*stored, *needed])))
         else:
             origin, derive = self._origin
             origin._include(needed)
@@ -172,4 +172,4 @@ class Scope:
 
     def model(self, design: Design) -> Model:
         """A full fit of some of the terms, on the scope's rows. See `Design.with_formula`."""
-        return fit_model(design, encode(*self.sample[:3], design, design.coded))
+        return fit_model(design, self.sample.with_terms(design, design.coded))

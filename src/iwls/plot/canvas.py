@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -161,9 +160,3 @@ def ratio_axis(ax: Axes, low: float, high: float) -> None:
     )
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_locator(ticker.NullLocator())
-
-
-def require_count(name: str, value: int) -> int:
-    if not (isinstance(value, Integral) and value >= 1):
-        raise IwlsError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-    return int(value)

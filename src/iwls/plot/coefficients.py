@@ -6,7 +6,7 @@ import numpy as np
 
 from iwls.basics import Floats, Ints
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, flag, suggestion
+from iwls.errors import IwlsError, flag, suggestion, whole
 from iwls.fitted import Fitted, model_of
 from iwls.inference import wald
 from iwls.inference.effects.regressors import as_names
@@ -62,7 +62,7 @@ def forest(
     """
     model = model_of(fit)
     every = _columns(model, terms)
-    shown = strongest(model, every, canvas.require_count("top", top))
+    shown = strongest(model, every, whole("top", top))
     ratios = ratio_name(model) is not None if exponentiate is None else flag("exponentiate", exponentiate)
     estimates, low, high = (
         row[shown] for row in (model.solution.estimates, *wald.wald_intervals(model, alpha))

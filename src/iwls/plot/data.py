@@ -14,7 +14,7 @@ from iwls.design.evaluate import numbers
 from iwls.design.response import refuse
 from iwls.engine.parts import Parts
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError
+from iwls.errors import IwlsError, whole
 from iwls.formula import Name, resolve_column
 from iwls.inference.predict import with_role
 from iwls.plot import canvas
@@ -46,7 +46,7 @@ def histogram(
         ax: The axes to draw on; by default those of a new figure.
     """
     points, names, dated = _open(data, [column], weights)
-    found = binned(points, [canvas.require_count("bins", bins)], names)
+    found = binned(points, [whole("bins", bins)], names)
     groups = found.groups[0]
     ax = canvas.open_axes(ax, names[0], "Rows" if weights is None else "Weighted rows")
     look: dict[str, Any] = {"color": canvas.PALE, "edgecolor": canvas.BLUE, "linewidth": 0.8}
@@ -54,11 +54,11 @@ def histogram(
         ax.bar(groups.low, found.weights, **look)
         canvas.label_columns(ax, groups.low, groups.labels)
         return ax
-    low, high, whole = groups.low[0], groups.high[-1], not found.means[0].any()
-    if whole or low == high:
+    low, high, integral = groups.low[0], groups.high[-1], not found.means[0].any()
+    if integral or low == high:
         width = math.ceil((high - low + 1) / bins)
         starts = low - 0.5 + width * np.arange((high - low) // width + 1)
-        ax.locator_params(axis="x", integer=whole, min_n_ticks=1)
+        ax.locator_params(axis="x", integer=integral, min_n_ticks=1)
     else:
         starts, width = np.linspace(low, high, bins, endpoint=False, retstep=True)
     if dated[0]:
@@ -89,7 +89,7 @@ def spine(
     """
     points, names, dated = _open(data, [by, response], weights)
     first = binned(points, [_MOST_LEVELS, 100], names)
-    columns = canvas.require_count("bins", bins) if first.groups[0].levels is None else _MOST_LEVELS
+    columns = whole("bins", bins) if first.groups[0].levels is None else _MOST_LEVELS
     classes: int | Floats = len(_SHADES)
     shares = first.weights.sum(axis=0)
     if first.groups[1].levels is None and shares[: len(_SHADES)].sum() > 0.8 * shares.sum():

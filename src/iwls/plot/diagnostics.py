@@ -13,7 +13,7 @@ from iwls.design.block import Block
 from iwls.design.levels import match, translate
 from iwls.engine.parts import Parts
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, choose
+from iwls.errors import IwlsError, choose, whole
 from iwls.families.binomial import is_binary
 from iwls.families.rows import Rows
 from iwls.fitted import Fitted, model_of
@@ -24,14 +24,7 @@ from iwls.model import Model
 from iwls.plot import canvas
 from iwls.plot.binning import Binned, Groups, Points, Top, binned, sample
 from iwls.plot.canvas import Axes
-from iwls.plot.rows import (
-    column_name,
-    fit_points,
-    fitted_key,
-    holds_dates,
-    observations,
-    outcome_name,
-)
+from iwls.plot.rows import column_name, fit_points, fitted_key, holds_dates, outcome_name
 
 _DOTS, _EXTREMES = 1200, 30
 _PER_GROUP = 15
@@ -88,7 +81,7 @@ def _scaled(at: At, residuals: Callable[[Rows], Floats], unit: float, block: Blo
 
 def _residuals(at: At, values: Values, copies: int, block: Block) -> Points:
     """A row that stands for many would give them all one random residual, so it is split into copies."""
-    weights, draws = observations(block), block
+    weights, draws = rowwise.observations(block), block
     if copies > 1 and block.response.counts is not None:
         times = np.minimum(block.response.counts, copies).astype(np.intp)
         rows = np.repeat(np.arange(len(block)), times)
@@ -125,7 +118,7 @@ def _against(
     model = model_of(fit)
     by = None if by is None else column_name(model, by)
     points, name = residual_points(model, kind, (by,) if by else ())
-    bins = canvas.require_count("bins", bins)
+    bins = whole("bins", bins)
     label = by or f"Fitted {outcome_name(model)}"
     found = binned(points, [bins], [label])
     groups, enough = found.groups[0], max(round(model.nobs) // _PER_GROUP, 2)
@@ -202,7 +195,9 @@ class Influential(NamedTuple):
 def _influence_sums(values: Values, top: int, block: Block) -> tuple[Top, Top, Top]:
     hat, cooks, residual = values(block)[:3]
     table = np.array([block.positions, hat, residual, cooks])
-    points = Points((), observations(block) * np.isfinite(table).all(axis=0), table, block.positions).usable()
+    points = Points(
+        (), rowwise.observations(block) * np.isfinite(table).all(axis=0), table, block.positions
+    ).usable()
     table = points.values
     return Top.of(table[3], table, top), Top.of(table[1], table, _EXTREMES), sample(points, table, _DOTS)
 
@@ -226,7 +221,7 @@ def leverage(fit: Fitted, *, top: int = 3, ax: "Axes | None" = None) -> Axes:
 
     The `top` rows by Cook's distance are marked with their position in the data, counted from 0.
     """
-    rows, (_, hat, residual, _) = _influence(model_of(fit), canvas.require_count("top", top))
+    rows, (_, hat, residual, _) = _influence(model_of(fit), whole("top", top))
     ax = canvas.open_axes(ax, "Leverage", "Standardized deviance residual")
     dots = _scatter(ax, hat, residual)
     ax.axhline(0, **canvas.REFERENCE)

@@ -9,15 +9,17 @@ import numpy as np
 from iwls.basics import Floats
 from iwls.design.block import Block
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError
+from iwls.errors import IwlsError, whole
 from iwls.fitted import Fitted, model_of
 from iwls.inference import simulate
+from iwls.inference.findings import response_name
+from iwls.inference.rowwise import observations
 from iwls.inference.wald import cutoff
 from iwls.plot import canvas
 from iwls.plot.binning import Points, binned
 from iwls.plot.canvas import Axes
 from iwls.plot.diagnostics import residual_points
-from iwls.plot.rows import fit_points, observations
+from iwls.plot.rows import fit_points
 
 _STEPS = np.concatenate([-np.geomspace(1e4, 6.1, 60), np.linspace(-6, 6, 1201), np.geomspace(6.1, 1e4, 60)])
 """Bins of residuals that are finer than a marker."""
@@ -61,7 +63,7 @@ def rootogram(fit: Fitted, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
     is a count seen more often than expected. Large counts are grouped, and the last bar holds the tail.
     """
     model = model_of(fit)
-    family, bins = model.family, max(canvas.require_count("bins", bins), 2)
+    family, bins = model.family, max(whole("bins", bins), 2)
     if not family.discrete:
         raise IwlsError(
             f"A rootogram needs a likelihood for counts, which {family.name} lacks. Use residuals."
@@ -74,9 +76,8 @@ def rootogram(fit: Fitted, *, bins: int = 20, ax: "Axes | None" = None) -> Axes:
     width = max(math.ceil((high - low + 1) / bins), 1)
     starts = np.arange(low, max(high, low + width) + 1, width, dtype=float)
     observed, expected = model.problem.matrix.source.sum(simulate.expected_frequencies(model, starts[1:] - 1))
-    assert model.design.formula.response is not None
     ax = canvas.open_axes(
-        ax, "Events" if family.proportion else model.design.formula.response.text, "Square root of frequency"
+        ax, "Events" if family.proportion else response_name(model), "Square root of frequency"
     )
     ax.use_sticky_edges = False
     places, tops = np.arange(len(starts)), np.sqrt(expected)

@@ -11,7 +11,7 @@ from iwls.design.block import Block
 from iwls.design.levels import as_factor, label_text
 from iwls.engine.parts import Parts
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError, flag
+from iwls.errors import IwlsError, flag, whole
 from iwls.fitted import Fitted, model_of
 from iwls.formula import columns_of
 from iwls.inference.effects import regressors, scenarios
@@ -80,7 +80,7 @@ def effect(
     points = fit_points(model, Outcomes(model.at, has_exposure(model)), names).map(
         partial(_as_levels, discrete)
     )
-    most = [_MOST_LEVELS if discrete[0] else canvas.require_count("bins", bins)]
+    most = [_MOST_LEVELS if discrete[0] else whole("bins", bins)]
     most += [len(canvas.STYLES) if levels else 3 for levels in discrete[1:]]
     found = binned(points, most, names)
     axes = [

@@ -6,7 +6,7 @@ import numpy as np
 
 from iwls.basics import Floats
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError
+from iwls.errors import IwlsError, whole
 from iwls.fitted import Fitted, model_of
 from iwls.inference.wald import cutoff
 from iwls.model import Model
@@ -40,7 +40,7 @@ class Curve(NamedTuple):
 
 def _outcomes(model: Model, bins: int, by: str | None = None) -> Binned:
     points = fit_points(model, Outcomes(model.at, has_exposure(model)), [by] if by else [])
-    return binned(points, [canvas.require_count("bins", bins)], [by or "the fitted mean"])
+    return binned(points, [whole("bins", bins)], [by or "the fitted mean"])
 
 
 def _lorenz(model: Model) -> Curve | None:

@@ -15,6 +15,8 @@ from iwls.engine.parts import Parts
 from iwls.errors import IwlsError
 from iwls.families.rows import Rows
 from iwls.formula import resolve_column
+from iwls.inference.findings import response_name
+from iwls.inference.rowwise import pieces_with
 from iwls.model import Model
 from iwls.plot.binning import Points
 
@@ -38,7 +40,7 @@ def fit_points(model: Model, measure: Measure, columns: Sequence[str] = ()) -> P
     if not columns:
         return matrix.source.map(lambda block: _finite(measure(block)))
     request = model.sample.request
-    pieces = request.source.pieces(list(dict.fromkeys([*model.design.columns, *columns])))
+    pieces = pieces_with(request.source, model.design, columns)
     return pieces.map(
         partial(_by_columns, Encoder(model.design, matrix.layout, request.family), measure, columns)
     )
@@ -58,12 +60,6 @@ def _finite(points: Points) -> Points:
     return points._replace(weights=np.where(known, points.weights, 0)).usable()
 
 
-def observations(block: Block) -> Floats:
-    """How many observations each row stands for."""
-    response = block.response
-    return np.where(response.prior > 0, 1.0 if response.counts is None else response.counts, 0.0)
-
-
 def has_exposure(model: Model) -> bool:
     """Whether the offset multiplies the mean, so that rows are best compared as rates."""
     design = model.design
@@ -73,9 +69,7 @@ def has_exposure(model: Model) -> bool:
 
 def outcome_name(model: Model, rate: bool = False) -> str:
     """What the model's mean is a mean of."""
-    design, response = model.design, model.design.formula.response
-    assert response is not None
-    name = response.text
+    design, name = model.design, response_name(model)
     if design.outcomes is not None:
         name = f"P({name} = {design.outcomes[1]})"
     elif model.family.proportion:

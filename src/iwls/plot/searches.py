@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from iwls.errors import IwlsError
+from iwls.errors import IwlsError, whole
 from iwls.fitted import Fitted
 from iwls.plot import canvas
 from iwls.plot.canvas import Axes
@@ -50,7 +50,7 @@ def search_path(chosen: Fitted | Search, *, ax: "Axes | None" = None) -> Axes:
 def top_models(subsets: "Subsets[Any]", *, top: int = 20, ax: "Axes | None" = None) -> Axes:
     """Draw which terms the best models of `best_subsets` hold: a column for each model, the best first."""
     _require(subsets, "n_fitted", "best_subsets()")
-    table = subsets.table.head(canvas.require_count("top", top))
+    table = subsets.table.head(whole("top", top))
     terms = list(dict.fromkeys(term for model in table["terms"] for term in model))
     held = np.array([[term in model for model in table["terms"]] for term in terms], bool).reshape(
         -1, len(table)
@@ -78,7 +78,7 @@ def inclusion(validation: "Validation[Any]", *, top: int = MOST_ROWS, ax: "Axes 
     rates = validation.inclusion
     if rates is None or not len(rates):
         raise IwlsError("There are no inclusion rates to draw. Call validate with bootstrap=200, say.")
-    shown = rates.sort_values(ascending=False, kind="stable").head(canvas.require_count("top", top))
+    shown = rates.sort_values(ascending=False, kind="stable").head(whole("top", top))
     ax = canvas.open_axes(ax, "Share of bootstrap searches that chose the term", "", len(shown))
     bars = ax.barh(np.arange(len(shown)), shown, color=canvas.PALE, edgecolor=canvas.BLUE, linewidth=0.8)
     ax.bar_label(bars, fmt="{:.0%}", padding=3, fontsize="small")
@@ -96,7 +96,7 @@ def penalty_path(path: "PathEstimates", *, top: int = 10, ax: "Axes | None" = No
     coefs = path.coefs.iloc[order, int(path.design.formula.intercept) :]
     penalties, values = path.penalties[order], coefs.to_numpy()
     ranked = np.argsort(-np.abs(values[-1]), kind="stable")
-    named = ranked[: min(canvas.require_count("top", top), np.count_nonzero(values[-1]), 17)]
+    named = ranked[: min(whole("top", top), np.count_nonzero(values[-1]), 17)]
     # One line with gaps draws thousands of curves as quickly as one.
     rest = np.vstack([values[:, ranked[len(named) :]], np.full(len(ranked) - len(named), np.nan)])
     ax.plot(

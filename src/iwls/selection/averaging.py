@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats
-from iwls.data.table import Table
 from iwls.design.block import Block
 from iwls.design.encode import Encoder
-from iwls.design.layout import Layout, needs_codes
-from iwls.errors import choose
+from iwls.design.layout import Layout
 from iwls.formula import Formula
-from iwls.inference.predict import in_place, new_row_table, open_new_data
-from iwls.model import Model, encode
+from iwls.inference.predict import in_place, new_row_table, open_new_data, output_scale, predicts_with_codes
+from iwls.model import Model
 from iwls.solver.solve import solve
 
 
@@ -31,20 +29,17 @@ class Average:
         codings = [design.code(formula.terms) for formula in formulas]
         self._coded = list(dict.fromkeys([coded for coding in codings for coded in coding]))
         self._model, self._weights = replace(model, design=design), weights[weights > 0]
-        problem = encode(*model.sample[:3], design, self._coded).problem
+        problem = model.sample.with_terms(design, self._coded).problem
         spans = problem.matrix.layout.spans
         columns = [sorted(column for coded in coding for column in spans[coded]) for coding in codings]
         self._solutions = [solve(problem.with_columns(np.array(own, np.intp))) for own in columns]
 
     def predict(self, data: Any, which: str, given: Mapping[str, Any]) -> "pd.Series[float]":
-        model, linear = self._model, choose("value of which", which, ("mean", "linear")) == "linear"
+        model, scale = self._model, output_scale(self._model, which)
         source, pieces = open_new_data(model, data, given)
-        rows = source.size // 4 if isinstance(source, Table) else 10**9
-        layout = Layout(self._coded, needs_codes(self._coded, rows))
+        layout = Layout(self._coded, predicts_with_codes(self._coded, source))
         predictors = [solution.predictor(layout.columns) for solution in self._solutions]
-        average = partial(
-            _average, predictors, self._weights, np.asarray if linear else model.family.link.inverse
-        )
+        average = partial(_average, predictors, self._weights, scale)
         values = in_place(Encoder(model.design, layout, model.family), 1, average)
         return new_row_table(source, pieces, ["estimate"], values)["estimate"]
 

@@ -65,7 +65,8 @@ def get_criterion(criterion: str | float, scope: Scope) -> Criterion:
             name, lambda found: found.solution.deviance / dispersion, lambda rank: 2 * (rank + 1)
         )
     extra = scope.start.solution.family.extra_parameters
-    each = math.log(nobs) if criterion == "bic" else 2.0 if isinstance(criterion, str) else criterion
+    named = {"aic": 2.0, "aicc": 2.0, "bic": math.log(nobs)}
+    each = named[criterion] if isinstance(criterion, str) else criterion
 
     def penalty(rank: int) -> float:
         count = rank + extra

@@ -15,7 +15,7 @@ from iwls.errors import IwlsError, choose, flag, whole
 from iwls.families import Family
 from iwls.formula import Formula
 from iwls.inference.predict import predict
-from iwls.model import Model, Request, Sample, encode, fit_model, prepare
+from iwls.model import Model, Request, Sample, fit_model, prepare
 from iwls.progress import Task
 from iwls.selection.penalties import DEFAULT_COUNT, Mix, cross_validate, trace, with_fixed_shape
 from iwls.selection.printing import Printed, Section
@@ -141,7 +141,7 @@ class PathEstimates(Printed):
         formula, kept, sample = self.design.formula, set(self.terms(penalty)), self._model(penalty).sample
         design = self.design.with_formula(formula.with_terms([t for t in formula.terms if t.label in kept]))
         check_size(design.coded, [term.label for term in design.formula.terms], whole=True)
-        return fit_model(design, encode(*sample[:3], design, design.coded))
+        return fit_model(design, sample.with_terms(design, design.coded))
 
     def __repr__(self) -> str:
         kinds = {1.0: "lasso", 0.0: "ridge"}

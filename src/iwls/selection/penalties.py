@@ -1,17 +1,17 @@
 """Elastic net paths: which penalties to try, and choosing among them by cross-validation."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from iwls.basics import Floats
-from iwls.design.block import Block
 from iwls.design.spec import Design
 from iwls.errors import IwlsError
 from iwls.progress import Task
+from iwls.selection.resampling import Change, mean_over_folds
 from iwls.solver.candidates import evaluate_many
 from iwls.solver.penalized import ElasticNet
 from iwls.solver.problem import Problem
@@ -92,7 +92,7 @@ def cross_validate(
     problem: Problem,
     mix: Mix,
     penalties: Floats,
-    folds: Sequence[tuple[Callable[[Block], Block], Callable[[Block], Block]]],
+    folds: Sequence[tuple[Change, Change]],
     task: Task,
 ) -> pd.DataFrame:
     """The held-out deviance for each unit of weight, with its standard error between folds."""
@@ -105,7 +105,5 @@ def cross_validate(
             weights.append(test.totals.weight)
     if len(weights) < 2:
         raise IwlsError("Only one of the folds has rows of positive weight. Use more rows, or another seed.")
-    means = np.array(totals) / np.array(weights)[:, None]
-    mean = np.average(means, axis=0, weights=weights)
-    error = np.sqrt(np.average((means - mean) ** 2, axis=0, weights=weights) / (len(weights) - 1))
+    mean, error = mean_over_folds(np.array(totals), np.array(weights))
     return pd.DataFrame({"penalty": penalties, "deviance": mean, "std_error": error})

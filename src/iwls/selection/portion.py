@@ -25,7 +25,8 @@ class Sieve(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        return [self.groups.column] if self.groups else [self.copies] if self.copies else []
+        column = self.groups.column if self.groups else self.copies
+        return [column] if column else []
 
     def times(self, piece: Piece) -> Floats:
         if self.groups is not None:

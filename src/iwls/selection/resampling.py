@@ -21,9 +21,13 @@ from iwls.design.spec import Design
 from iwls.errors import IwlsError
 from iwls.inference.chance import row_uniforms, stream_key
 from iwls.inference.predict import with_role
+from iwls.inference.rowwise import pieces_with
 from iwls.model import Sample
 from iwls.solver.matrix import Matrix, used
 from iwls.solver.problem import Problem
+
+Change = Callable[[Block], Block]
+"""Makes a block's rows count differently, or leaves some out."""
 
 Draw = Callable[[Ints, Floats | None], Floats]
 """From units' numbers, and perhaps how many copies there are of each, how many copies to take."""
@@ -60,7 +64,7 @@ class Resampler:
         shuffler = np.random.default_rng(self._key(_GROUPS))
         if groups is not None:
             self.source, column = with_role(self.source, "groups", groups)
-            self._pieces = self.source.pieces(list(dict.fromkeys([*design.columns, column])))
+            self._pieces = pieces_with(self.source, design, [column])
             found = self._pieces.sum(partial(_used_labels, self._encoder(sample.problem), column))
             labels, self.units = sorted(found, key=repr), len(found)
             self.groups = Groups(
@@ -83,11 +87,11 @@ class Resampler:
         blocks = self._pieces.store(partial(_by_group, self._encoder(problem), self.groups))
         return problem.on(Matrix.of(blocks, problem.matrix.layout, np.sort(problem.matrix.positions)))
 
-    def bootstrap(self, number: int) -> Callable[[Block], Block]:
+    def bootstrap(self, number: int) -> Change:
         """Each unit is drawn a Poisson(1) number of times, which needs no knowledge of other rows."""
         return self._taking(partial(_poisson, self._key(_BOOTSTRAP, number)))
 
-    def folds(self, count: object) -> list[tuple[Callable[[Block], Block], Callable[[Block], Block]]]:
+    def folds(self, count: object) -> list[tuple[Change, Change]]:
         """For each fold, the rows to fit and the rows held out."""
         if not (isinstance(count, Integral) and 2 <= int(count) <= self.units):
             raise IwlsError(
@@ -97,15 +101,22 @@ class Resampler:
         draws = [partial(_fold, self._key(_FOLDS), int(count), fold) for fold in range(int(count))]
         return [(self._taking(partial(_rest, draw)), self._taking(draw)) for draw in draws]
 
-    def split(self, share: float) -> tuple[Callable[[Block], Block], Draw]:
+    def split(self, share: float) -> tuple[Change, Draw]:
         """That share of the units, and the draw that gives the others."""
         draw: Draw = partial(_share, self._key(_SPLIT), share)
         if self.groups is not None:
             draw = partial(_first, min(max(round(share * self.units), 1), self.units - 1))
         return self._taking(draw), partial(_rest, draw)
 
-    def _taking(self, draw: Draw) -> Callable[[Block], Block]:
+    def _taking(self, draw: Draw) -> Change:
         return partial(_take, draw, self.groups is None)
+
+
+def mean_over_folds(totals: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """From a row of totals and a weight for each fold: the mean per unit of weight, and its error."""
+    mean = totals.sum(axis=0) / weights.sum()
+    spread = weights @ (totals / weights[:, None] - mean) ** 2 / weights.sum()
+    return mean, np.sqrt(spread / (len(weights) - 1))
 
 
 def _labels(piece: Piece, column: str) -> Factor:

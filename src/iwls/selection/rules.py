@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from iwls.inference.scope import Candidate, Scope
+from iwls.inference.significance.deviance_tests import upper_tail
 from iwls.selection.criteria import Criterion
 
 _TIE = 1e-7
@@ -73,13 +74,11 @@ class ByPValue(Rule):
         return Option(None, False, current, math.nan)
 
     def rate(self, stay: Option, term: int, adds: bool, found: Candidate) -> Option:
-        from scipy.special import chdtrc, fdtrc
-
         statistic, df, df_resid = self._test(stay.found, found, adds)
         if df <= 0:
             return Option(term, adds, found, math.nan, df == 0 and not abs(statistic) > _SAME_FIT)
         statistic = max(statistic, 0.0)
-        p = chdtrc(df, statistic) if df_resid == math.inf else fdtrc(df, df_resid, statistic / df)
+        p = upper_tail(statistic if df_resid == math.inf else statistic / df, df, df_resid)
         return Option(term, adds, found, float(p))
 
     def _test(self, current: Candidate, found: Candidate, adds: bool) -> tuple[float, int, float]:

@@ -66,7 +66,8 @@ class Search(Printed):
             sections.append(Section(f"{self.dropped:,} rows were left out, being incomplete for the scope."))
         for number, (stage, table) in enumerate(zip(self.stages, self.tables, strict=True)):
             move, value = stage.reached.move, stage.reached.value
-            title = f"Step {number}: {move}" if number else "Best subset" if move == BEST else "Start"
+            first = "Best subset" if move == BEST else "Start"
+            title = f"Step {number}: {move}" if number else first
             if not by_p:
                 title += f", {self.criterion} = {value:.2f}"
             formats = {"df": ".0f", self.criterion: ".3g" if by_p else ".2f"}

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 
 from iwls.basics import Floats, lazy
 from iwls.engine.threads import computing
-from iwls.errors import IwlsError
+from iwls.errors import whole
 from iwls.formula import Formula
 from iwls.inference.scope import Candidate, Choice, Scope
 from iwls.model import Model
@@ -107,10 +106,9 @@ def _joined(terms: list[str]) -> str:
 
 
 def best_subsets(plan: Plan, top: int, make_fit: Callable[[Model, Search], F]) -> Subsets[F]:
-    if not (isinstance(top, Integral) and top >= 1):
-        raise IwlsError(f"top must be a whole number of 1 or more, not {top!r}.")
+    top = whole("top", top)
     scope, dropped = open_scope(plan)
-    tree, name = Tree(scope, plan, int(top)).run(), criterion_name(plan.criterion)
+    tree, name = Tree(scope, plan, top).run(), criterion_name(plan.criterion)
     ranked, (lowest, best) = tree.ranked, tree.ranked[0]
     formulas = [_formula(scope, plan, model.found) for model in ranked]
     values = np.array([model.value for model in ranked])

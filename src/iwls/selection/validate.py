@@ -21,13 +21,12 @@ from iwls.selection.branch import Tree
 from iwls.selection.plan import Plan
 from iwls.selection.portion import Portion, Sieve
 from iwls.selection.printing import Printed, Section
-from iwls.selection.resampling import Resampler
+from iwls.selection.resampling import Change, Resampler, mean_over_folds
 from iwls.selection.step import walk
 from iwls.selection.subsets import term_shares
 from iwls.solver.matrix import used
 
 F = TypeVar("F")
-Change = Callable[[Block], Block]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,12 +177,6 @@ def _score(
 
 def _summarize(deviances: Floats, counts: Floats) -> pd.DataFrame:
     """From each fold's deviances, the starting model's last, and its number of observations."""
-
-    def mean_and_error(totals: Floats) -> tuple[Floats, Floats]:
-        mean = totals.sum(axis=0) / counts.sum()
-        spread = counts @ (totals / counts[:, None] - mean) ** 2 / counts.sum()
-        return mean, np.sqrt(spread / (len(counts) - 1))
-
     if not len(counts):
         raise IwlsError(
             "The rows outside each fold cannot predict any row in it: the groups are a factor of the model, "
@@ -191,8 +184,8 @@ def _summarize(deviances: Floats, counts: Floats) -> pd.DataFrame:
         )
     columns = [
         deviances.sum(axis=0),
-        *mean_and_error(deviances),
-        *mean_and_error(deviances - deviances[:, -1:]),
+        *mean_over_folds(deviances, counts),
+        *mean_over_folds(deviances - deviances[:, -1:], counts),
     ]
     names = ["deviance", "mean", "std_error", "difference", "difference_error"]
     return pd.DataFrame(np.array(columns).T, pd.Index(["chosen", "start"], name="model"), names)

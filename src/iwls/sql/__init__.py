@@ -10,13 +10,14 @@ from sqlglot.dialects.dialect import Dialects
 
 from iwls.basics import Floats
 from iwls.errors import IwlsError, choose
-from iwls.formula import Name, resolve_column
+from iwls.formula import resolve_column
 from iwls.inference.effects.regressors import as_names
-from iwls.inference.predict import array_name
+from iwls.inference.effects.scenarios import offsets
+from iwls.inference.predict import array_name, is_linear
 from iwls.links import LINKS
 from iwls.model import Model
 from iwls.sql.expressions import Translator
-from iwls.sql.functions import INVERSE_LINKS, log
+from iwls.sql.functions import INVERSE_LINKS
 from iwls.sql.nodes import Sql, call, case, compare, enclosed, is_null, minus, node, plus
 from iwls.sql.terms import products
 
@@ -28,7 +29,7 @@ def to_sql(model: Model, dialect: str | None, which: str, dates: str | Sequence[
     if dialect is not None:
         known = sorted(member.value for member in Dialects if member.value)
         dialect = choose("dialect", "postgres" if str(dialect) == "postgresql" else dialect, known)
-    linear = choose("value of which", which, ("mean", "linear")) == "linear"
+    linear = is_linear(which)
     design, link = model.design, model.family.link
     if not linear and type(link) is not type(LINKS.get(link.name)):
         raise IwlsError(
@@ -54,11 +55,7 @@ def to_sql(model: Model, dialect: str | None, which: str, dates: str | Sequence[
 def _prediction(model: Model, translator: Translator, linear: bool) -> Sql:
     """The cases are those of `Solution.predictor`, the one that overrides the others first."""
     design, solution, link = model.design, model.solution, model.family.link
-    offsets = [*design.formula.offsets, *([Name(design.roles.offset)] if design.roles.offset else [])]
-    added = list(map(translator.number, offsets))
-    if design.roles.exposure is not None:
-        added.append(log(translator.number(Name(design.roles.exposure))))
-    eta = plus(*products(design, translator, solution.coef), *added)
+    eta = plus(*products(design, translator, solution.coef), *map(translator.number, offsets(design)))
 
     def along(direction: Floats) -> Sql:
         return plus(*products(design, translator, direction, skip_zeros=True))

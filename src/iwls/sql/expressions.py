@@ -5,7 +5,7 @@ number, a label or a truth.
 """
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 from sqlglot import exp
@@ -100,7 +100,9 @@ class Translator:
             return self._cut(expr)
         if expr.function == "ifelse":
             only_columns = all(isinstance(arg, Name) for arg in expr.args[1:])
-            branch = self._text if is_text or _is_text(expr) else self.label if only_columns else self.number
+            branch: Callable[[Expr], Sql] = self.label if only_columns else self.number
+            if is_text or _is_text(expr):
+                branch = self._text
             return choice(self.truth(expr.args[0]), *map(branch, expr.args[1:]))
         return self.number(expr)
 

@@ -25,6 +25,7 @@ from iwls.errors import IwlsError
 from iwls.families.rows import Rows
 from iwls.inference.diagnostics.influence import each_observation, where_free
 from iwls.inference.predict import with_role
+from iwls.inference.rowwise import pieces_with
 from iwls.model import Model
 from iwls.solver.algebra import Covariance
 from iwls.solver.matrix import used
@@ -146,9 +147,8 @@ def clustered(model: Model, cluster: Any, power: int) -> tuple[str, int, Floats]
     ):
         raise IwlsError(f"cluster takes one column's name, not {cluster!r}. Combine the columns into one.")
     source, column = with_role(model.sample.request.source, "cluster", cluster)
-    layout, bread = model.problem.matrix.layout, model.solution.covariance
-    assert bread is not None
-    pieces = source.pieces(list(dict.fromkeys([*model.design.columns, column])))
+    layout, bread = model.problem.matrix.layout, model.unit_covariance
+    pieces = pieces_with(source, model.design, [column])
     reader = _Reader(Encoder(model.design, layout, model.family), model.at, column)
     sums = pieces.sum(reader.sums).merged()
     count = len(sums.labels)

@@ -10,8 +10,7 @@ from iwls.model import Model
 
 def vif(model: Model) -> pd.DataFrame:
     """A term's GVIF is det V11 times det P11, for the slopes' covariance V and its inverse P."""
-    covariance, design = model.solution.covariance, model.design
-    assert covariance is not None
+    covariance, design = model.unit_covariance, model.design
     if model.solution.edge_rows:
         raise IwlsError(
             "Variance inflation has no meaning for a fit on the boundary, where some combinations of "

@@ -10,7 +10,7 @@ import pandas as pd
 from iwls.basics import Floats
 from iwls.design.block import Block
 from iwls.families.rows import Rows
-from iwls.inference.rowwise import deviance_residuals, pearson_residuals, row_table
+from iwls.inference.rowwise import deviance_residuals, pearson_residuals, per_observation, row_table
 from iwls.model import Model
 from iwls.solver.algebra import quadratic_form
 
@@ -29,10 +29,7 @@ class Leverage:
 
     @staticmethod
     def of(model: Model) -> "Leverage":
-        assert model.solution.covariance is not None
-        return Leverage(
-            model.at, quadratic_form(model.solution.covariance, model.problem.matrix.layout.columns)
-        )
+        return Leverage(model.at, quadratic_form(model.unit_covariance, model.problem.matrix.layout.columns))
 
     def hat(self, block: Block, rows: Rows) -> Floats:
         """Of one observation in each row; exactly 1 where it is fitted by a coefficient of its own."""
@@ -51,8 +48,7 @@ def where_free(rows: Rows, values: Floats) -> Floats:
 
 def each_observation(rows: Rows, values: Floats) -> Floats:
     """One observation's share of a weighted quantity, in free rows."""
-    counts = rows.response.counts
-    return where_free(rows, values if counts is None else values / counts)
+    return where_free(rows, per_observation(rows, values))
 
 
 def influence_function(model: Model) -> Callable[[Block], Floats]:

@@ -46,8 +46,7 @@ def robust(model: Model, kind: str | None, cluster: Any) -> Model:
 
 
 def _warn_of_vanished(model: Model, root: Floats) -> None:
-    assert model.solution.covariance is not None
-    own = model.solution.covariance.variances * model.scale
+    own = model.unit_covariance.variances * model.scale
     vanished = model.solution.finite & (np.vecdot(root, root) < 1e-12 * own)
     if vanished.any():
         warn(
@@ -57,8 +56,7 @@ def _warn_of_vanished(model: Model, root: Floats) -> None:
 
 
 def _unclustered(model: Model, power: int) -> Floats:
-    bread, stored = model.solution.covariance, model.problem.matrix
-    assert bread is not None
+    bread, stored = model.unit_covariance, model.problem.matrix
     matrix = Matrix.of(stored.source, stored.layout)
     check_root_size(len(matrix), len(matrix))
     squares = partial(_squared_scores, Leverage.of(model), power, model.scale)

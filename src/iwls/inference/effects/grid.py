@@ -10,7 +10,7 @@ import pandas as pd
 from iwls.basics import Floats
 from iwls.design.spec import Design
 from iwls.engine.parts import add
-from iwls.errors import IwlsError, choose, flag, warn
+from iwls.errors import IwlsError, flag, warn
 from iwls.inference.effects.regressors import (
     Profile,
     Used,
@@ -26,7 +26,7 @@ from iwls.inference.effects.regressors import (
     with_dates,
 )
 from iwls.inference.effects.scenarios import Scenarios, State
-from iwls.inference.predict import PREDICTION_COLUMNS, predictions
+from iwls.inference.predict import PREDICTION_COLUMNS, is_linear, predictions
 from iwls.inference.wald import cutoff
 from iwls.links import Identity
 from iwls.model import Model
@@ -75,10 +75,7 @@ def _span(model: Model, name: str, profile: Profile) -> Any:
 
 def _averaged(model: Model, table: pd.DataFrame, which: str, alpha: float) -> pd.DataFrame:
     """The interval is found on the scale of the link, so that it respects the mean's range."""
-    linear, reach = (
-        choose("value of which", which, ("mean", "linear")) == "linear",
-        cutoff(alpha, model.test_df),
-    )
+    linear, reach = is_linear(which), cutoff(alpha, model.test_df)
     link = Identity() if linear else model.family.link
     scenarios = Scenarios.of(model, link, as_piece(table))
     means = used_rows(model).sum(partial(_sums, model.design, scenarios)) / model.nobs

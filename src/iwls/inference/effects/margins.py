@@ -31,6 +31,7 @@ from iwls.inference.effects.scenarios import Scenarios, State, Terms, delta_erro
 from iwls.inference.effects.slopes import Slope
 from iwls.inference.wald import cutoff, p_values
 from iwls.model import Model
+from iwls.solver.algebra import Covariance
 
 _MOST_GROUPS = 5_000
 
@@ -66,18 +67,12 @@ def margins(model: Model, variables: Any, by: Any, at: Any, alpha: float) -> pd.
     effects = list({effect.variable: effect for effect in found}.values())
     averager = _Averager(model, [effect.compute for effect in effects], groups, as_piece(given))
     sums, orders = used_rows(model, groups).sum(averager.sums)
-    keys, covariance = _in_order(list(sums), orders), model.covariance
-    cells = [(key, row) for key in keys for row in range(len(given))]
+    cells = [(key, row) for key in _in_order(list(sums), orders) for row in range(len(given))]
     labels, places, numbers = [], [], [np.empty((2, 0))]
     for position, effect in enumerate(effects):
         for place, (key, row) in enumerate(cells):
             count, totals = sums[key]
-            total, compute = totals[row][position], effect.compute
-            if isinstance(compute, Slope):
-                gradient = (averager.base.layout.columns.fold(total[1]) + total[2]) / count
-                numbers.append(np.array([[total[0] / count], [delta_errors(covariance, gradient)]]))
-            else:
-                numbers.append(np.array(compute.averages(total / count, covariance, contrast=True)))
+            numbers.append(averager.estimates(effect.compute, totals[row][position], count, model.covariance))
             labels += [(effect.variable, contrast) for contrast in effect.contrasts]
             places += [place] * len(effect.contrasts)
     where = with_dates(model, pd.DataFrame([key for key, _ in cells], columns=groups), groups)
@@ -179,6 +174,16 @@ class _Averager:
                 totals = tuple(self._totals(State.of(self.design, piece), part.counts) for piece in pieces)
                 sums[key] = add(sums.get(key), (float(part.counts.sum()), totals))
         return sums, tuple(tally(factor) for factor in factors)
+
+    def estimates(
+        self, effect: Slope | Scenarios, total: Any, count: float, covariance: Covariance
+    ) -> Floats:
+        """From an effect's sums in one group and setting, a row of estimates and a row of their errors."""
+        if isinstance(effect, Scenarios):
+            return np.array(effect.averages(total / count, covariance, contrast=True))
+        slope, stored, own = total
+        gradient = (self.base.layout.columns.fold(stored) + own) / count
+        return np.array([[slope / count], [delta_errors(covariance, gradient)]])
 
     def _totals(self, state: State, counts: Floats) -> tuple[Any, ...]:
         if any(isinstance(effect, Slope) for effect in self.effects):

@@ -22,6 +22,7 @@ from iwls.design.spec import INTERCEPT, Design
 from iwls.engine.parts import Parts
 from iwls.errors import IwlsError, suggestion
 from iwls.formula import Call, Name, columns_of
+from iwls.inference.rowwise import pieces_with
 from iwls.model import Model
 
 _MOST_SETTINGS = 1_000_000
@@ -49,7 +50,7 @@ class Used(NamedTuple):
 def used_rows(model: Model, more: Sequence[str] = ()) -> Parts[Used]:
     """The rows that are complete and of positive weight, with the model's columns and `more`."""
     design = model.design
-    pieces = model.sample.request.source.pieces(list(dict.fromkeys([*design.columns, *more])))
+    pieces = pieces_with(model.sample.request.source, design, more)
     if not model.dropped and design.roles[:2] == (None, None) and len(response_parts(design.formula)) == 1:
         return pieces.map(_every_row)
     return pieces.map(partial(_used, Encoder(model.design, Layout([INTERCEPT], False), model.family)))

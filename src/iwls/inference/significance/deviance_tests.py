@@ -26,7 +26,7 @@ class Noise(NamedTuple):
     df: Floats | float = math.inf
 
 
-def p_values(statistic: Floats | float, df: Floats | float, df_resid: Floats | float) -> Floats:
+def upper_tail(statistic: Floats | float, df: Floats | float, df_resid: Floats | float) -> Floats:
     """Upper tails of F, or of chi-square if `df_resid` is infinite."""
     from scipy.special import chdtrc, fdtrc
 
@@ -39,7 +39,7 @@ def judge(fall: Floats, df: Floats, noise: Noise) -> dict[str, Floats]:
         statistic = np.where((df > 0) & (noise.df > 0), np.maximum(fall, 0) / noise.scale, np.nan)
         if not np.isinf(noise.df).all():
             statistic /= df
-    return {"statistic": statistic, "p_value": p_values(statistic, df, noise.df)}
+    return {"statistic": statistic, "p_value": upper_tail(statistic, df, noise.df)}
 
 
 def require_maximum(model: Model, what: str) -> None:

@@ -12,6 +12,8 @@ from iwls.design.block import Block
 from iwls.errors import IwlsError
 from iwls.families import Poisson
 from iwls.families.rows import Response, Rows
+from iwls.inference.findings import response_name
+from iwls.inference.rowwise import per_observation
 from iwls.inference.significance.deviance_tests import require_maximum
 from iwls.model import Model
 from iwls.solver.algebra import quadratic_form
@@ -27,11 +29,10 @@ def dispersion_test(model: Model) -> "pd.Series[float]":
     _require_counts(model, "dispersion_test")
     if model.family.name == "negative_binomial":
         return _against_poisson(model)
-    assert model.solution.covariance is not None
     matrix = model.problem.matrix
-    form = quadratic_form(model.solution.covariance, matrix.layout.columns)
+    form = quadratic_form(model.unit_covariance, matrix.layout.columns)
     score, variance = matrix.source.sum(partial(_dean_sums, model.at, form))
-    test = _upper_tail(score, variance)
+    test = _score_test(score, variance)
     return pd.Series(
         {"dispersion": model.pearson / model.df_resid, **test}, name="Dean's score test for overdispersion"
     )
@@ -55,13 +56,12 @@ def _dean_sums(at: At, form: Callable[[Block], Floats], block: Block) -> tuple[f
     """The leverage makes up for the fit's own pull on each residual."""
     rows, response = at(block), block.response
     y, mean, trials = rows.y, rows.mean, response.prior
-    leverage = _finite(rows.expected * form(block)) / (1 if response.counts is None else response.counts)
+    leverage = per_observation(rows, _finite(rows.expected * form(block)))
     if rows.family.proportion:
         pairs = np.where(rows.variance > 0, trials * (trials - 1), 0)
         squares = trials * (trials * rows.residual**2 - y * (1 - 2 * mean) - mean**2) / rows.variance
-        return response.count(np.where(pairs > 0, squares + leverage * (trials - 1), 0)), 2 * response.count(
-            pairs
-        )
+        excess = np.where(pairs > 0, squares + leverage * (trials - 1), 0)
+        return response.count(excess), 2 * response.count(pairs)
     return response.count(rows.residual**2 - y + leverage * mean), 2 * response.count(mean**2)
 
 
@@ -74,10 +74,9 @@ def zero_test(model: Model) -> "pd.Series[float]":
             f"The {family.name} family gives no probability of a zero. Refit as "
             + ("binomial." if family.proportion else "poisson or negative_binomial.")
         )
-    assert solution.covariance is not None
     observed, expected, variance, stored, drift = matrix.source.sum(partial(_zero_sums, model.at))
     gradient = matrix.layout.columns.fold(stored)
-    slopes = solution.covariance.dot(gradient)
+    slopes = model.unit_covariance.dot(gradient)
     variance -= float(gradient @ slopes)
     if family.shape_estimated and family.shape != math.inf and solution.shape_error:
         # Theta's expected information has no closed form, and its observed one can leave a negative variance.
@@ -85,7 +84,7 @@ def zero_test(model: Model) -> "pd.Series[float]":
         variance = matrix.source.sum(
             partial(_zero_scatter, model.at, matrix.layout.columns.expand(slopes), share)
         )
-    test = _upper_tail(observed - expected, variance)
+    test = _score_test(observed - expected, variance)
     return pd.Series({"observed": observed, "expected": expected, **test}, name="Test of excess zeros")
 
 
@@ -106,8 +105,8 @@ def _zero_sums(at: At, block: Block) -> tuple[float, float, float, Floats, float
 
 def _zero_scatter(at: At, slopes: Floats, share: float, block: Block) -> float:
     """The sum of squares of what the scores for the coefficients and theta leave of each zero's surprise."""
-    rows, counts = at(block), block.response.counts
-    score = _finite(rows.score) / (1 if counts is None else counts)
+    rows = at(block)
+    score = per_observation(rows, _finite(rows.score))
     left = (rows.y == 0) - _at_zero(rows)[0] - score * block.dot(slopes) - share * _theta_score(rows, rows.y)
     return block.response.count(left * left)
 
@@ -121,7 +120,7 @@ def _theta_score(rows: Rows, y: Floats | float) -> Floats:
     )
 
 
-def _upper_tail(score: float, variance: float) -> dict[str, float]:
+def _score_test(score: float, variance: float) -> dict[str, float]:
     if not variance > 0:
         raise IwlsError(
             "The fit leaves the counts no variation to test, as when they are all zero or it predicts "
@@ -137,8 +136,7 @@ def _finite(values: Floats) -> Floats:
 
 
 def _require_counts(model: Model, what: str) -> None:
-    family, response = model.family, model.design.formula.response
-    assert response is not None
+    family, response = model.family, response_name(model)
     if family.name not in _COUNTS:
         raise IwlsError(f"{what} is for counts: the families {', '.join(_COUNTS)}, and not {family.name}.")
     require_maximum(model, what)
@@ -153,12 +151,10 @@ def _require_counts(model: Model, what: str) -> None:
             "distribution open. Give repeated rows as freq_weights, or rates as counts with an exposure."
         )
     if fractional:
-        raise IwlsError(
-            f"{what} needs whole counts, and {response.text} is not one in {fractional:,.0f} rows."
-        )
+        raise IwlsError(f"{what} needs whole counts, and {response} is not one in {fractional:,.0f} rows.")
     if family.proportion and not weighted:
         raise IwlsError(
-            f"{what} has no meaning for {response.text}, whose rows are single trials: their mean fixes "
+            f"{what} has no meaning for {response}, whose rows are single trials: their mean fixes "
             "their whole distribution. Group the rows, and model cbind(events, others)."
         )
 

@@ -12,7 +12,7 @@ import pandas as pd
 from iwls.basics import Floats, Mask
 from iwls.errors import IwlsError, listing, suggestion
 from iwls.formula.names import shorten
-from iwls.inference.significance.deviance_tests import p_values
+from iwls.inference.significance.deviance_tests import upper_tail
 from iwls.model import Model
 
 _IGNORED = re.compile(r"[\s`]")
@@ -40,7 +40,7 @@ def wald_test(model: Model, hypotheses: str | Sequence[str]) -> "pd.Series[float
         )
     df, square = len(gaps), float(((gaps @ vectors) ** 2 / values).sum())
     statistic = square if math.isinf(model.test_df) else square / df
-    p_value = float(p_values(statistic, df, model.test_df))
+    p_value = float(upper_tail(statistic, df, model.test_df))
     return pd.Series(
         {"statistic": statistic, "df": df, "df_resid": model.test_df, "p_value": p_value}, name=text
     )
@@ -58,9 +58,8 @@ def _require_errors(model: Model, involved: Mask) -> None:
 
 def _independent(model: Model, rows: Floats) -> tuple[Floats, Floats]:
     """Equivalent equations that are uncorrelated under the model: their weights, and their estimated gaps."""
-    assert model.solution.covariance is not None
     weights, constants = rows[:, :-1], rows[:, -1]
-    white = model.solution.covariance.whiten(weights)
+    white = model.unit_covariance.whiten(weights)
     sizes = np.linalg.norm(white, axis=1)
     sizes[sizes == 0] = 1
     left, values, _ = np.linalg.svd(white / sizes[:, None], full_matrices=False)

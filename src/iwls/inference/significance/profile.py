@@ -38,9 +38,8 @@ def profile_intervals(model: Model, alpha: float, columns: Ints) -> tuple[Floats
     """The lower and upper ends for these coefficients. Theta or the power is held at its estimate."""
     target, solution = cutoff(alpha), model.solution
     require_maximum(model, "A profile interval")
-    assert solution.covariance is not None
     if model.family.linear or _fits_exactly(model):
-        reach = target * np.sqrt(solution.covariance.variances * model.scale)
+        reach = target * np.sqrt(model.unit_covariance.variances * model.scale)
         return (solution.estimates - reach)[columns], (solution.estimates + reach)[columns]
     with Task("Profiling", 2 * len(columns)) as task:
         profile = _PenalizedProfile(model) if is_adjusted(model.problem) else _Profile(model)
@@ -87,10 +86,9 @@ class _Profile:
 
     def __init__(self, model: Model) -> None:
         solution = model.solution
-        assert solution.covariance is not None
         self.problem, self.scale = model.problem, model.scale
         self.base = replace(solution, family=self.problem.family)
-        self.coef, self.deviance, self.covariance = solution.coef, solution.deviance, solution.covariance
+        self.coef, self.deviance, self.covariance = solution.coef, solution.deviance, model.unit_covariance
         self.estimates, self.finite, self.least = solution.estimates, solution.finite, math.inf
         self.members = np.ones(len(self.coef), bool)
         if solution.aliased is not None:
@@ -231,12 +229,8 @@ class _PenalizedProfile(_Profile):
                 f'Use Wald intervals, method="ml", or the {family.canonical_link} link.'
             )
         self.penalized = best = Penalized(self.problem, self.coef)
-        self.coef, self.estimates, self.deviance, self.covariance = (
-            best.coef,
-            best.coef,
-            best.deviance,
-            best.covariance,
-        )
+        self.coef = self.estimates = best.coef
+        self.deviance, self.covariance = best.deviance, best.covariance
         self.solved: dict[int, list[Floats]] = {}
 
     def _solve_together(self, points: Sequence[tuple[int, float]]) -> dict[tuple[int, float], float]:
