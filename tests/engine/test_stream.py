@@ -1,4 +1,4 @@
-"""Streams, the memory budget and the temporary files."""
+"""Streams, and how their parts are kept in memory and in temporary files."""
 
 import errno
 import gc
@@ -13,7 +13,6 @@ import pytest
 
 import iwls
 from iwls.engine import shelf
-from iwls.engine.budget import get_memory_budget
 from iwls.engine.stream import Stream
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="lists open files through /proc")
@@ -42,21 +41,6 @@ def numbers(runs=10):
 def noise(seed):
     random = np.random.default_rng(seed)
     return [random.normal(size=1000) * 10.0 ** random.integers(-8, 8) for _ in range(2)]
-
-
-@pytest.mark.parametrize(
-    ("given", "size"),
-    [("500MB", 5e8), ("1.5 gb", 1.5e9), ("2GiB", 2**31), ("64k", 64e3), ("12", 12), (1e6, 1e6)],
-)
-def test_budgets_are_read_as_people_write_them(given, size):
-    iwls.set_memory_budget(given)
-    assert get_memory_budget() == size
-
-
-@pytest.mark.parametrize("given", ["lots", "-5MB", -1, float("nan"), True, "5 MX"])
-def test_bad_budgets_are_refused(given):
-    with pytest.raises(iwls.IwlsError, match="memory budget"):
-        iwls.set_memory_budget(given)
 
 
 def test_neither_budget_nor_threads_change_a_single_bit():

@@ -1,4 +1,4 @@
-# Writes the two R files that test_typed_files.py reads. Run it in this folder.
+# Writes the two R files that test_typed.py reads. Run it in this folder.
 visits <- data.frame(
   dose = factor(c("high", "low", NA), c("low", "high")),
   count = c(1L, 2L, NA),
