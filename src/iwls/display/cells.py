@@ -32,9 +32,9 @@ def number(value: float, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
-def statistic(value: float) -> str:
-    """A deviance or criterion: two decimals, as searches show them, or more digits if it is small."""
-    return f"{value:.2f}" if 10 <= abs(value) < 1e12 else number(value, 4)
+def criterion(value: float) -> str:
+    """AIC or BIC, of which only differences matter: two decimals, as searches show them."""
+    return f"{value:.2f}" if abs(value) < 1e12 else number(value)
 
 
 def p_value(value: float) -> str:

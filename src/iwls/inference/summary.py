@@ -3,7 +3,7 @@
 import math
 
 from iwls.design.levels import label_text
-from iwls.display.cells import number, statistic
+from iwls.display.cells import criterion, number
 from iwls.display.summary import Summary
 from iwls.inference import goodness
 from iwls.inference.coefficients import tidy
@@ -79,16 +79,16 @@ def _method(model: Model) -> str:
 
 def _statistics(model: Model) -> dict[str, str]:
     found = {
-        "Null deviance": f"{statistic(model.null_deviance)} on {round(model.df_null)} df",
-        "Residual deviance": f"{statistic(model.solution.deviance)} on {round(model.df_resid)} df",
-        "Pearson chi-square": statistic(model.pearson),
+        "Null deviance": f"{number(model.null_deviance, 5)} on {round(model.df_null)} df",
+        "Residual deviance": f"{number(model.solution.deviance, 5)} on {round(model.df_resid)} df",
+        "Pearson chi-square": number(model.pearson, 5),
         "Dispersion": "1 (fixed)" if model.family.fixed_dispersion else f"{number(model.scale)} (estimated)",
     }
     if not model.family.has_likelihood:
         return found | {"Pseudo R2 (deviance)": number(goodness.pseudo_rsquared(model, "deviance"), 4)}
     return found | {
-        "Log-likelihood": statistic(model.llf),
-        "AIC": statistic(goodness.aic(model)),
-        "BIC": statistic(goodness.bic(model)),
+        "Log-likelihood": number(model.llf, 5),
+        "AIC": criterion(goodness.aic(model)),
+        "BIC": criterion(goodness.bic(model)),
         "Pseudo R2 (Cox-Snell)": number(goodness.pseudo_rsquared(model, "cs"), 4),
     }
