@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
-import cloudpickle  # type: ignore[import-untyped,unused-ignore]
+import cloudpickle
 from dask.task_spec import Task, TaskRef
 
 from iwls import progress

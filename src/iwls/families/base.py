@@ -188,13 +188,19 @@ class Family(ABC):
             first, last = self.link.inverse(np.array(self.eta_range))
         return float(first), float(last)
 
+    @property
+    def asymptotes(self) -> list[tuple[int, float]]:
+        """Where the mean levels off, as with the log and logit: the sign of eta's infinity, and the mean."""
+        if self.limits[0] == self.limits[1]:
+            return []
+        ends = zip((-1, 1), self.eta_range, self.limits, strict=True)
+        return [(sign, limit) for sign, end, limit in ends if math.isinf(end) and math.isfinite(limit)]
+
     def escape(self, y: Floats) -> Floats:
         """+1 or -1 for rows whose fit only improves as eta goes to that infinity; 0 for the others."""
         signs = np.zeros(len(y))
-        ends = zip((-1, 1), self.eta_range, self.limits, self.limits[::-1], strict=True)
-        for sign, end, limit, other in ends:
-            if math.isinf(end) and math.isfinite(limit) and limit != other:
-                signs += sign * (y <= limit if limit < other else y >= limit)
+        for sign, limit in self.asymptotes:
+            signs += sign * (y <= limit if limit == min(self.limits) else y >= limit)
         return signs
 
     @property

@@ -32,6 +32,10 @@ class Response:
     def weigh(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
+    def even(self, value: float = 1.0) -> Floats:
+        """`weigh` for the same value in every row."""
+        return np.full(len(self.y), value) if self.weights is None else value * self.weights
+
     def total(self, values: Floats) -> Any:
         """The weighted sum over rows, which are the last axis."""
         return values.sum(axis=-1) if self.weights is None else np.dot(values, self.weights)

@@ -5,6 +5,7 @@ import numpy as np
 from iwls.basics import Floats, Mask
 from iwls.inference.scope import Scope
 from iwls.selection.lattice import Lattice
+from iwls.solver.algebra import unit_scales
 
 MOST_COLUMNS = 1200
 """Beyond this, inverting a matrix for each guess costs more than the fits that it saves."""
@@ -21,7 +22,7 @@ class Guide:
         point = problem.evaluate(problem.matrix.lower(solution.coef), "expected")
         assert point.information is not None
         information = point.information.full()
-        scale = np.where(information.diagonal() > 0, information.diagonal(), np.inf) ** -0.5
+        scale = unit_scales(information)
         self._information = np.nan_to_num(information * scale * scale[:, None], posinf=0, neginf=0)
         self._information += _RIDGE * np.eye(len(scale))
         self._target = (information @ point.coef + point.score) * scale

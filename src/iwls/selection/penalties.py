@@ -13,7 +13,7 @@ from iwls.errors import IwlsError
 from iwls.progress import Task
 from iwls.selection.resampling import Change, mean_over_folds
 from iwls.solver.candidates import evaluate_many
-from iwls.solver.penalized import ElasticNet
+from iwls.solver.elastic_net.steps import ElasticNet
 from iwls.solver.problem import Problem
 from iwls.solver.solve import solve
 

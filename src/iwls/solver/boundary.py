@@ -109,7 +109,7 @@ def _on_edge(arithmetic: Arithmetic, stored: Floats, block: Block) -> Mask:
 def _edge_sums(arithmetic: Arithmetic, stored: Floats, block: Block) -> tuple[Gram, float, int]:
     touching, rows = _on_edge(arithmetic, stored, block), arithmetic.rows(block, block.eta(stored))
     # Directions that move such a row are projected out afterwards, so any finite weight serves.
-    typical = block.response.weigh(np.full(len(block), arithmetic.curvature))
+    typical = block.response.even(arithmetic.curvature)
     gram = block.gram(np.where(touching, typical, rows.expected))
     pearson = float(block.response.total(rows.unit_pearson))
     return gram, pearson, round(block.response.count(touching.astype(float)))

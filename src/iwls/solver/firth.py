@@ -70,7 +70,7 @@ def is_adjusted(problem: Problem) -> bool:
     )
 
 
-class Penalized:
+class PenalizedDeviance:
     """The deviance with Jeffreys' penalty, minimized over all coefficients or with one of them held."""
 
     def __init__(self, problem: Problem, coef: Floats) -> None:
@@ -140,8 +140,7 @@ def _rows(arithmetic: Arithmetic, bounded: bool, stored: Floats, block: Block) -
     rows = arithmetic.rows(block, block.eta(stored))
     if not bounded:
         return rows, rows.expected
-    ceiling = block.response.weigh(np.full(len(block), 1e7 * arithmetic.curvature))
-    return rows, np.minimum(rows.expected, ceiling)
+    return rows, np.minimum(rows.expected, block.response.even(1e7 * arithmetic.curvature))
 
 
 def _information(at: _At, block: Block) -> tuple[float, Gram]:
@@ -155,7 +154,7 @@ def _adjusted_sums(
     rows, weights = at(block)
     half, pulls, nudge = weights * form(block) / 2, pull(rows), 1e-6 * (np.abs(rows.eta) + 1e-3)
     stiffness = np.fmax((pulls - pull(rows.family.at(rows.response, rows.eta + nudge))) / nudge, 0)
-    floor = block.response.weigh(np.full(len(block), ridge)) if ridge else weights / 4
+    floor = block.response.even(ridge) if ridge else weights / 4
     curvature = np.maximum(rows.observed, floor) + np.where(half > 0, half * stiffness, 0)
     return block.tdot(np.array([rows.score, np.where(half > 0, half * pulls, 0)])), block.gram(curvature)
 

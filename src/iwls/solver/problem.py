@@ -81,10 +81,7 @@ class Arithmetic:
     @property
     def saturates(self) -> bool:
         """Whether the mean levels off as eta goes to an infinity, as with the log and logit."""
-        ends, limits = self.family.eta_range, self.family.limits
-        return limits[0] != limits[1] and any(
-            math.isinf(e) and math.isfinite(m) for e, m in zip(ends, limits, strict=True)
-        )
+        return bool(self.family.asymptotes)
 
     @lazy
     def concave(self) -> bool:

@@ -149,7 +149,7 @@ def _regression(inner: _Probe, outer: Encoder, piece: Piece) -> list[Block]:
 
 def _require_same_rows(one: Block, other: Block) -> None:
     def values(block: Block) -> dict[str, Floats]:
-        weights = np.array([block.response.prior, block.response.weigh(np.ones(len(block)))])
+        weights = np.array([block.response.prior, block.response.even()])
         return {"responses": block.response.y, "weights": weights}
 
     if not np.array_equal(one.positions, other.positions):

@@ -21,7 +21,7 @@ from iwls.model import Model
 from iwls.progress import Task
 from iwls.solver.algebra import Covariance
 from iwls.solver.candidates import Neighbourhood
-from iwls.solver.firth import Penalized, is_adjusted
+from iwls.solver.firth import PenalizedDeviance, is_adjusted
 from iwls.solver.solution import Solution
 from iwls.solver.solve import solve
 
@@ -228,7 +228,7 @@ class _PenalizedProfile(_Profile):
                 f"A Firth fit with the {family.link.name} link has no penalized likelihood to profile. "
                 f'Use Wald intervals, method="ml", or the {family.canonical_link} link.'
             )
-        self.penalized = best = Penalized(self.problem, self.coef)
+        self.penalized = best = PenalizedDeviance(self.problem, self.coef)
         self.coef = self.estimates = best.coef
         self.deviance, self.covariance = best.deviance, best.covariance
         self.solved: dict[int, list[Floats]] = {}

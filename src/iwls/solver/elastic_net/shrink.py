@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iwls.basics import Floats, Ints
-from iwls.solver.curvature import Hessian
+from iwls.solver.elastic_net.hessian import Hessian
 
 _ROUNDS = 500
 
@@ -64,7 +64,7 @@ class Limits(NamedTuple):
 
 def shrink(hessian: Hessian, penalty: Penalty, start: Floats, score: Floats, tolerance: float) -> Floats:
     """The b that minimizes d'Hd / 2 - score'd + penalty(b), where d = b - start."""
-    from iwls.solver.sweeps import sweep
+    from iwls.solver.elastic_net.sweeps import sweep
 
     coef, free, pull = start.copy(), hessian.free, score
     fixed = (*hessian.parts(), free, hessian.slopes, penalty.starts, _bounds(hessian, penalty), *penalty[1:])

@@ -11,8 +11,8 @@ from iwls.basics import Floats, Ints
 from iwls.design.block import Block, Gram
 from iwls.design.columns import CodedMap, ColumnMap, DenseMap, Information
 from iwls.solver.algebra import invert
+from iwls.solver.elastic_net.standardize import dense_rows
 from iwls.solver.problem import Arithmetic, Problem
-from iwls.solver.standardize import dense_rows
 
 Solver = Callable[[Floats], Floats]
 
@@ -162,7 +162,7 @@ def _weights(arithmetic: Arithmetic, stored: Floats, block: Block) -> Floats:
     # Towards an edge the deviance may fall in a straight line, which a lower floor would follow too far.
     floor = (1e-3 if arithmetic.edges else 1e-8) * arithmetic.curvature
     bent = rows.observed > 1e-12 * rows.expected
-    return np.where(bent, rows.observed, block.response.weigh(np.full(len(block), floor)))
+    return np.where(bent, rows.observed, block.response.even(floor))
 
 
 def _only(kept: Ints | None, block: Block) -> Block:

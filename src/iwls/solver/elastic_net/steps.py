@@ -9,12 +9,12 @@ import numpy as np
 from iwls.basics import Floats, Ints
 from iwls.errors import IwlsError
 from iwls.solver.boundary import edge_cuts
-from iwls.solver.curvature import Hessian, form_hessian
+from iwls.solver.elastic_net.hessian import Hessian, form_hessian
+from iwls.solver.elastic_net.shrink import Limits, Penalty, shrink, shrink_within
+from iwls.solver.elastic_net.standardize import standardize
 from iwls.solver.maximize import MOST_ITERATIONS, maximize
 from iwls.solver.newton import InnerSolve, Step, descend
 from iwls.solver.problem import Curvature, Point, Problem
-from iwls.solver.shrink import Limits, Penalty, shrink, shrink_within
-from iwls.solver.standardize import standardize
 from iwls.solver.start import first_point, least_squares_start
 
 _SPARE_COLUMNS = 150

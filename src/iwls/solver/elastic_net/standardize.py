@@ -77,7 +77,7 @@ def _moments(matrix: Matrix, weight: float) -> tuple[Floats, Floats]:
 
 
 def _power_sums(block: Block) -> Floats:
-    weights = block.response.weigh(np.ones(len(block)))
+    weights = block.response.even()
     return np.array([block.tdot(weights), replace(block, dense=block.dense**2).tdot(weights)])
 
 

@@ -1,0 +1,1 @@
+"""Solving the elastic net along a path of penalties. `steps.ElasticNet` is the way in."""
