@@ -11,6 +11,7 @@ from iwls.cli.shared import ALPHA, Command, check_outputs, number_or_word, reads
 from iwls.errors import IwlsError, choose, optional
 from iwls.families import FAMILIES, Family, get_family
 from iwls.formula.syntax import parse_sides
+from iwls.inference.coefficients import RATIO_LINKS
 from iwls.links import LINKS
 
 _SEARCHES = ("step", "best_subsets")
@@ -180,6 +181,6 @@ def family_of(options: Mapping[str, Any]) -> Family:
             if family.shape_name != name:
                 raise IwlsError(f"--{name} applies only with --family {owner}.")
             family = type(family)(**{name: options[name]}, link=family.link)
-    if options["ratios"] and family.link.name not in ("log", "logit", "cloglog"):
+    if options["ratios"] and family.link.name not in RATIO_LINKS:
         raise IwlsError(f"--ratios needs a log, logit or cloglog link, not {family.link.name}.")
     return family

@@ -173,7 +173,7 @@ class _Frame:
 
     def codes(self, expr: Expr, levels: tuple[Label, ...]) -> Ints:
         column = as_column(self.values[expr.key], expr)
-        factor = column if isinstance(column, Factor) else as_factor(column)
+        factor = as_factor(column)
         codes = recode(factor, levels, expr.text, self.keep)
         return codes if self.keep is None else codes[self.keep]
 

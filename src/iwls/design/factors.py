@@ -93,7 +93,7 @@ def _interval_labels(breaks: tuple[float, ...], right: bool, closed: bool, digit
 def as_numeric(call: Call, column: Column, learned: Learned) -> Floats:
     """As in R, a factor gives its levels' places from 1, and text is read as numbers."""
     if levels := learned[call.key]["levels"]:
-        labels = column if isinstance(column, Factor) else as_factor(column)
+        labels = as_factor(column)
         codes = recode(labels, tuple(levels), call.args[0].text)
         return np.where(codes < 0, np.nan, codes + 1.0)
     if not isinstance(column, Factor):

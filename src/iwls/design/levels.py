@@ -175,8 +175,10 @@ def recode(factor: Factor, levels: tuple[Label, ...], name: str, keep: Mask | No
     return translate(factor.codes, places)
 
 
-def as_factor(values: Floats) -> Factor:
-    """Numbers as a factor with one level for each distinct value, in increasing order."""
+def as_factor(values: Factor | Floats) -> Factor:
+    """A factor as it is, or numbers with one level for each distinct value, in increasing order."""
+    if isinstance(values, Factor):
+        return values
     absent = np.isnan(values)
     if absent.any():
         known = as_factor(values[~absent])

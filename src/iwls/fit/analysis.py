@@ -190,10 +190,10 @@ class Analysis(Fitted):
         Returns:
             The grid's columns, then `estimate std_error conf_low conf_high`.
         """
-        from iwls.inference.effects.grid import adjusted_predictions, explained
+        from iwls.inference.effects.grid import adjusted_predictions, warn_if_open
 
         with Task("Adjusted predictions"):
-            return explained(adjusted_predictions(self._model, grid, which, alpha, average))
+            return warn_if_open(adjusted_predictions(self._model, grid, which, alpha, average))
 
     @computing()
     def threshold(

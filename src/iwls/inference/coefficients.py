@@ -11,6 +11,9 @@ from iwls.errors import IwlsError, choose, flag, suggestion
 from iwls.inference import wald
 from iwls.model import Model
 
+RATIO_LINKS = ("log", "logit", "cloglog")
+"""Those with which an exponentiated coefficient is a ratio."""
+
 
 def covariance_table(model: Model) -> pd.DataFrame:
     known = np.isfinite(model.errors)

@@ -213,9 +213,11 @@ def _new_rows(
 
     def values(piece: Piece) -> Floats:
         own = weights.of(piece)
-        return in_place(encoder, width, lambda b: compute(own[b.positions], b.positions + piece.start, b))(
-            piece
-        )
+
+        def of_block(block: Block) -> Floats:
+            return compute(own[block.positions], block.positions + piece.start, block)
+
+        return in_place(encoder, width, of_block)(piece)
 
     return new_row_table(source, pieces, names, values)
 

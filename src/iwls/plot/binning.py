@@ -197,10 +197,9 @@ def _add_up(rules: list[Rule], points: Points) -> tuple[Floats, tuple[_Range, ..
 def _groups(rule: Rule, low: Floats, high: Floats) -> Groups:
     if isinstance(rule, tuple):
         return Groups([*map(label_text, rule), "(others)"][: len(low)], low, high, rule)
-    ends = np.unique([low, high])
-    digits = next(
-        (n for n in range(3, 16) if len({number(end, n) for end in ends[:50]}) > min(len(low), 50) - 1), 16
-    )
+    # The fewest digits that tell the bins apart, judged by the first fifty ends.
+    ends, bins = np.unique([low, high])[:50], min(len(low), 50)
+    digits = next((n for n in range(3, 16) if len({number(end, n) for end in ends}) >= bins), 16)
     dash = " to " if low[0] < 0 else "\N{EN DASH}"
     pairs = ((number(start, digits), number(end, digits)) for start, end in zip(low, high, strict=True))
     return Groups([dash.join(dict.fromkeys(pair)) for pair in pairs], low, high, None)

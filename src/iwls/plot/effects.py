@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iwls.basics import Floats
-from iwls.data.columns import Factor
 from iwls.design.block import Block
 from iwls.design.levels import as_factor, label_text
 from iwls.engine.parts import Parts
@@ -99,9 +98,7 @@ def effect(
 
 def _as_levels(discrete: list[bool], points: Points) -> Points:
     pairs = zip(points.keys, discrete, strict=True)
-    return points._replace(
-        keys=tuple(as_factor(key) if flag and not isinstance(key, Factor) else key for key, flag in pairs)
-    )
+    return points._replace(keys=tuple(as_factor(key) if levels else key for key, levels in pairs))
 
 
 def _is_stepped(model: Model, name: str) -> bool:

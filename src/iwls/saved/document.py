@@ -118,11 +118,8 @@ class Field:
         return self._of("true or false", bool)
 
     def whole(self, stop: int = 2**63) -> int:
-        return (
-            self.value
-            if 0 <= self._of("a whole number", int) < stop
-            else self.refuse(f"from 0 to {stop - 1}")
-        )
+        value = self._of("a whole number", int)
+        return value if 0 <= value < stop else self.refuse(f"from 0 to {stop - 1}")
 
     def indices(self, stop: int) -> Ints:
         return np.array([item.whole(stop) for item in self.items()], np.intp)
@@ -132,9 +129,8 @@ class Field:
         return float(self.value) if special else self.finite()
 
     def finite(self) -> float:
-        return (
-            float(self.value) if abs(self._of("a number", float, int)) < 1.79e308 else self.refuse("finite")
-        )
+        value = self._of("a number", float, int)
+        return float(value) if abs(value) < 1.79e308 else self.refuse("finite")
 
     def vector(self, count: int | None = None, finite: bool = True) -> Floats:
         return np.array([item.finite() if finite else item.number() for item in self.items(count)], float)

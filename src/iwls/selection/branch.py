@@ -36,7 +36,7 @@ class Ranked(NamedTuple):
     found: Candidate
 
 
-class _Fitted(NamedTuple):
+class _Known(NamedTuple):
     misfit: float
     kind: bytes
     """Which columns are aliased or infinite. Models of one kind can be solved together."""
@@ -72,7 +72,7 @@ class Tree:
         forced = self._lattice.closed(scope.choice(plan.fixed))
         self._queue: list[_Node] = []
         self._stack: list[_Node] = []
-        self._known: dict[int, _Fitted] = {}
+        self._known: dict[int, _Known] = {}
         self._bases: dict[bytes, Candidate] = {}
         self._leaders: dict[int, Ranked] = {}
         self._cutoff, self.n_fitted = math.inf, 0
@@ -140,10 +140,8 @@ class Tree:
         children: list[list[tuple[int, int, int]]] = []
         if len(self._known) > _MOST_KEPT:
             self._known.clear()
-        while max(count, len(nodes)) < size and (
-            self._stack or (self._queue and self._queue[0].bound < self._cutoff)
-        ):
-            nodes.append(node := self._stack.pop() if self._stack else heapq.heappop(self._queue))
+        while max(count, len(nodes)) < size and (node := self._pop()) is not None:
+            nodes.append(node)
             children.append(list(self._children(node)))
             for _, present, _ in children[-1]:
                 if present not in self._known:
@@ -158,6 +156,12 @@ class Tree:
                 if not self._undecided(node.present, node.forced):
                     floors[term] = self._known[present].misfit
                 self._push(present, forced, floors)
+
+    def _pop(self) -> _Node | None:
+        """The next node to expand; None once the queue holds none that could enter the table."""
+        if self._stack:
+            return self._stack.pop()
+        return heapq.heappop(self._queue) if self._queue and self._queue[0].bound < self._cutoff else None
 
     def _children(self, node: _Node) -> Iterator[tuple[int, int, int]]:
         """For each child that no bound rules out, the term that it drops, and its present and forced terms.
@@ -209,7 +213,7 @@ class Tree:
             solution, misfit = found.solution, criterion.misfit(found)
             kind = b"" if not (solution.aliased or solution.limit) else np.packbits(solution.finite).tobytes()
             self._bases.setdefault(kind, found)
-            self._known[subset] = _Fitted(misfit, kind)
+            self._known[subset] = _Known(misfit, kind)
             if misfit + criterion.penalty(solution.rank) < self._cutoff:
                 good[subset] = found
         self.n_fitted += len(fits)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from iwls.basics import Floats, Ints
-from iwls.data.columns import Factor, Label, Piece
+from iwls.data.columns import Label, Piece
 from iwls.design.block import Block
 from iwls.design.encode import Encoder
 from iwls.design.levels import as_factor
@@ -45,7 +45,7 @@ class Groups:
 
     def of(self, piece: Piece) -> Ints:
         """Each row's group, or -1 if its label is missing or in no row that counts."""
-        factor = _labels(piece, self.column)
+        factor = as_factor(piece.columns[self.column])
         return np.array([*(self.numbers.get(label, -1) for label in factor.levels), -1])[factor.codes]
 
 
@@ -119,13 +119,8 @@ def mean_over_folds(totals: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(spread / (len(weights) - 1))
 
 
-def _labels(piece: Piece, column: str) -> Factor:
-    values = piece.columns[column]
-    return values if isinstance(values, Factor) else as_factor(values)
-
-
 def _used_labels(encoder: Encoder, column: str, piece: Piece) -> dict[Label, None]:
-    factor = _labels(piece, column)
+    factor = as_factor(piece.columns[column])
     rows = np.concatenate([block.positions[used(block) > 0] for block in encoder.for_fitting(piece)])
     codes = np.unique(factor.codes[rows - piece.start])
     if (codes < 0).any():

@@ -59,12 +59,10 @@ def plus(*terms: Sql) -> Sql:
     if len(terms) > _LONGEST_CHAIN:
         step = max(-(-len(terms) // _LONGEST_CHAIN), _LONGEST_CHAIN)
         return plus(*(plus(*terms[at : at + step]) for at in range(0, len(terms), step)))
+    if len(terms) == 1:
+        return node(terms[0])
     parts = [term if isinstance(term, exp.Mul) else enclosed(term) for term in terms or (0,)]
-    return (
-        reduce(lambda left, right: exp.Add(this=left, expression=right), parts)
-        if len(terms) != 1
-        else node(terms[0])
-    )
+    return reduce(lambda left, right: exp.Add(this=left, expression=right), parts)
 
 
 def minus(left: Sql, right: Sql) -> Sql:

@@ -53,7 +53,7 @@ def adjusted_predictions(model: Model, grid: Any, which: str, alpha: float, aver
     return labelled(shown, predictions(model, rows, which, alpha, {}))
 
 
-def explained(table: pd.DataFrame) -> pd.DataFrame:
+def warn_if_open(table: pd.DataFrame) -> pd.DataFrame:
     """The table, with a warning if some predictions are open."""
     if count := int(table["estimate"].isna().sum()):
         warn(

@@ -166,7 +166,7 @@ class _Averager:
         self.predictor = model.solution.predictor(self.base.layout.columns)
 
     def sums(self, used: Used) -> tuple[dict[Key, Any], tuple[Any, ...]]:
-        factors = [_as_groups(used.piece, name) for name in self.groups]
+        factors = [as_factor(used.piece.columns[name]) for name in self.groups]
         sums: dict[Key, Any] = {}
         for key, group in _split(used, factors, self.groups):
             for part in group.batches(self.base.layout.block_rows):
@@ -197,11 +197,6 @@ class _Averager:
             else effect.sums(state, counts)
             for effect in self.effects
         )
-
-
-def _as_groups(piece: Piece, name: str) -> Factor:
-    column = piece.columns[name]
-    return column if isinstance(column, Factor) else as_factor(column)
 
 
 def _split(used: Used, factors: list[Factor], names: list[str]) -> Iterator[tuple[Key, Used]]:

@@ -12,6 +12,7 @@ from iwls.design.levels import label_text
 from iwls.design.spec import Design
 from iwls.errors import IwlsError, listing, warn
 from iwls.formula import Expr, Name
+from iwls.inference.coefficients import RATIO_LINKS
 from iwls.inference.effects.regressors import Used, used_rows
 from iwls.inference.effects.scenarios import offset_of, values_of
 from iwls.inference.wald import cutoff
@@ -20,7 +21,7 @@ from iwls.model import Model
 
 def relativities(model: Model, alpha: float) -> pd.DataFrame:
     design, link, reach = model.design, model.family.link.name, cutoff(alpha, model.test_df)
-    if link not in ("log", "logit", "cloglog"):
+    if link not in RATIO_LINKS:
         raise IwlsError(
             f"Relativities are ratios, which the {link} link does not give. "
             'Fit with link="log", or use margins() for differences.'
@@ -42,11 +43,9 @@ def relativities(model: Model, alpha: float) -> pd.DataFrame:
             f"The relativities of {listing(shared)} hold only where the variables that they interact with "
             "are at their base level or zero. For other combinations use adjusted_predictions()."
         )
-    sums = (
-        None
-        if model.held is None
-        else used_rows(model).sum(partial(_sizes, design, list(factors), link == "log"))
-    )
+    sums = None
+    if model.held is not None:
+        sums = used_rows(model).sum(partial(_sizes, design, list(factors), link == "log"))
     tables = []
     for expr, span in factors.items():
         levels = design.variables[expr.key].levels or ()

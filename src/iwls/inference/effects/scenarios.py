@@ -53,7 +53,7 @@ def values_of(design: Design, exprs: Sequence[Expr], piece: Piece) -> dict[str, 
         value, levels = evaluate(expr, piece, design.learned), design.variables[expr.key].levels
         if levels is not None:
             column = as_column(value, expr)
-            codes = recode(column if isinstance(column, Factor) else as_factor(column), levels, expr.text)
+            codes = recode(as_factor(column), levels, expr.text)
             _require(expr, codes.min(initial=0) >= 0)
             values[expr.key] = Factor(codes, levels, "declared")
         else:
