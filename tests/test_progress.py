@@ -1,5 +1,6 @@
 import io
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -19,11 +20,57 @@ def work(monkeypatch):
     return run
 
 
-def test_a_terminal_gets_a_bar(work, monkeypatch):
-    screen = io.StringIO()
-    screen.isatty = lambda: True
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(sys, "stderr", screen)
+@pytest.fixture
+def terminal(monkeypatch):
+    def attach():
+        screen = io.StringIO()
+        screen.isatty = lambda: True
+        monkeypatch.setenv("TERM", "xterm")
+        monkeypatch.setattr(sys, "stderr", screen)
+        return screen
+
+    return attach
+
+
+def test_quick_work_draws_nothing(terminal, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 3600)
+    screen = terminal()
+    with progress.Task("quick") as task:
+        task.advance()
+    assert not screen.getvalue()
+
+
+def test_a_pipe_gets_no_bar(work, capsys):
+    work()
+    assert capsys.readouterr() == ("", "")
+
+
+def test_only_the_outermost_task_is_drawn(work, terminal):
+    screen = terminal()
+    with progress.Task("outer"):
+        work()
+    assert "outer" in screen.getvalue() and "<b>" not in screen.getvalue()
+
+
+def test_other_threads_draw_nothing(work, terminal):
+    screen = terminal()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(work).result()
+    assert not screen.getvalue()
+
+
+def test_an_interrupt_gives_back_the_cursor_and_makes_way_for_the_next_task(work, terminal):
+    screen = terminal()
+    with pytest.raises(KeyboardInterrupt), progress.Task("stopped") as task:
+        task.advance()
+        raise KeyboardInterrupt
+    assert screen.getvalue().rindex("\x1b[?25h") > screen.getvalue().rindex("\x1b[?25l")
+    work()
+    assert "<b>" in screen.getvalue()
+
+
+def test_a_terminal_gets_a_bar(work, terminal):
+    screen = terminal()
     work()
     assert "<b>" in screen.getvalue() and "25%" in screen.getvalue()
 

@@ -60,9 +60,15 @@ def test_no_rows(data):
         iwls.glm("y ~ x + g", data.head(0))
 
 
+def test_too_wide_an_interaction_is_refused():
+    rows = np.arange(600)
+    with pytest.raises(iwls.IwlsError, match=r"60,000 coefficients.*of factor\(a\):factor\(b\)"):
+        iwls.glm("y ~ factor(a):factor(b) - 1", {"y": rows, "a": rows % 300, "b": rows % 200})
+
+
 def test_an_identifier_as_a_factor_is_refused():
     data = {"id": [f"p{row}" for row in range(60_000)], "y": np.ones(60_000)}
-    with pytest.raises(iwls.IwlsError, match=r"60,000 coefficients.*of id"):
+    with pytest.raises(iwls.IwlsError, match="id has 60,000 levels, and the limit is 50,000 coefficients"):
         iwls.glm("y ~ id", data)
 
 
