@@ -69,7 +69,7 @@ def test_other_data_are_refused(data):
         open_source(data)
 
 
-@pytest.mark.parametrize(("rows", "count"), [(0, 1), (15_999, 1), (16_001, 2), (60_000, 4), (400_001, 6)])
+@pytest.mark.parametrize(("rows", "count"), [(0, 1), (39_999, 1), (40_001, 2), (60_000, 4), (400_001, 6)])
 def test_pieces_cover_the_rows_evenly(rows, count):
     table = open_source({"x": np.arange(rows), "flag": np.arange(rows) % 2 == 0})
     pieces = table.pieces(["x", "flag"]).items

@@ -126,7 +126,7 @@ class Table(Source):
 
 def _piece_count(rows: int, columns: int) -> int:
     """Even, so that two threads share the work; set by the data alone, so that sums never vary."""
-    if rows < min(16_000, max(2_000_000 // max(columns, 1), 1_000)):
+    if rows < 40_000 and rows * columns < 320_000:
         return 1
     return max(2 * -(-rows // 200_000), 4 if rows >= 60_000 else 2)
 

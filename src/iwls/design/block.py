@@ -7,6 +7,7 @@ A `ColumnMap` relates these to a model's own columns, so that no factor is ever 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,18 @@ from numpy.typing import NDArray
 from iwls.basics import Floats, Ints, Mask, lazy
 from iwls.families.rows import Response
 
-MOST_COMPILED_COLUMNS = 200
-"""With more dense columns than this, BLAS is as fast as our kernel."""
 _CACHED_NUMBERS = 100_000
+
+
+def beats_blas(columns: int) -> bool:
+    """Whether our kernel forms X'WX faster. On many columns it needs AVX-512's 32 registers for that."""
+    return columns <= 100 or _has_avx512()
+
+
+@cache
+def _has_avx512() -> bool:
+    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
+    return "AVX512F" in found or "X86_V4" in found
 
 
 class Streams:
@@ -118,7 +128,7 @@ class Block:
 
     def _dense_gram(self, weights: Floats) -> Floats:
         width = len(self.dense)
-        if self.streams.compiled and width <= MOST_COMPILED_COLUMNS:
+        if self.streams.compiled and beats_blas(width):
             from iwls.design.products import add_products
 
             products = np.zeros((width + 3, width + 3))

@@ -16,6 +16,8 @@ from iwls.compiled import kernel
 from iwls.design.products import MATRIX, VECTOR
 
 _TILE = 64
+_FEW = 5
+"""Up to this many vectors are faster one at a time than in tiles."""
 _ONE, _TWO, _THREE = np.uint64(1), np.uint64(2), np.uint64(3)
 _TABLE = types.Array(types.int64, 2, "C", readonly=True)
 _BLOCK = (types.Array(types.uint32, 2, "C", readonly=True), _TABLE, MATRIX)
@@ -30,11 +32,13 @@ def _lanes(cells: int, rows: int) -> Any:
 def gather(codes: Any, streams: Any, dense: Any, table: Any, out: Any) -> None:
     """Add each row's slots of `table` (slots by vectors) to `out` (vectors by rows)."""
     vectors, rows = out.shape
-    if vectors == 1:
-        for s in range(len(streams)):
-            code, number, part = codes[streams[s, 0]], dense[streams[s, 1]], table[streams[s, 2] :]
-            for i in range(rows):
-                out[0, i] += part[code[i], 0] * number[i]
+    if vectors <= _FEW:
+        for v in range(vectors):
+            for s in range(len(streams)):
+                code, number, target = codes[streams[s, 0]], dense[streams[s, 1]], out[v]
+                part = table[streams[s, 2] :, v]
+                for i in range(rows):
+                    target[i] += part[code[i]] * number[i]
         return
     # Working on a transposed tile lets the loop over vectors use SIMD.
     tile = np.empty((_TILE, vectors))
@@ -58,14 +62,15 @@ def gather(codes: Any, streams: Any, dense: Any, table: Any, out: Any) -> None:
 def scatter(codes: Any, streams: Any, dense: Any, values: Any, table: Any) -> None:
     """Add `values` (vectors by rows) to each row's slots of `table` (slots by vectors)."""
     vectors, rows = values.shape
-    if vectors == 1:
-        for s in range(len(streams)):
-            code, number, lanes = codes[streams[s, 0]], dense[streams[s, 1]], _lanes(streams[s, 3], rows)
-            sums = np.zeros(streams[s, 3] * np.int64(lanes))
-            for i in range(rows):
-                sums[code[i] * lanes + (np.uint64(i) & (lanes - _ONE))] += values[0, i] * number[i]
-            for k in range(len(sums)):
-                table[streams[s, 2] + (k if lanes == 1 else k >> 2), 0] += sums[k]
+    if vectors <= _FEW:
+        for v in range(vectors):
+            for s in range(len(streams)):
+                code, number, lanes = codes[streams[s, 0]], dense[streams[s, 1]], _lanes(streams[s, 3], rows)
+                source, sums = values[v], np.zeros(streams[s, 3] * np.int64(lanes))
+                for i in range(rows):
+                    sums[code[i] * lanes + (np.uint64(i) & (lanes - _ONE))] += source[i] * number[i]
+                for k in range(len(sums)):
+                    table[streams[s, 2] + (k if lanes == 1 else k >> 2), v] += sums[k]
         return
     tile = np.empty((_TILE, vectors))
     for start in range(0, rows, _TILE):

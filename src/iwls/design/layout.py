@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iwls.basics import Ints
-from iwls.design.block import MOST_COMPILED_COLUMNS, Streams
+from iwls.design.block import Streams, beats_blas
 from iwls.design.columns import CodedMap, ColumnMap, DenseMap
 from iwls.design.spec import CodedTerm
 from iwls.errors import IwlsError
@@ -71,7 +71,7 @@ class Layout:
         dense, streams = len(self.dense), len(self.streams.table)
         score = 100_000 + rows * (8 + 0.45 * dense + 1.2 * streams)
         products = 0.25 * dense + 0.012 * dense**2
-        if dense > MOST_COMPILED_COLUMNS or not self.streams.compiled:
+        if not self.streams.compiled:
             products *= 2
         gram = rows * (products + 0.4 * dense * streams + 0.8 * len(self.streams.pairs))
         return 1 + (gram + 0.1 * self.width * self._core**2) / score
@@ -163,9 +163,13 @@ def needs_codes(terms: Sequence[CodedTerm], rows: int) -> bool:
         sum([term.width for term in terms]),
         sum([term.width for term in terms if _factors(term)]),
     )
-    if width - dummies > MOST_COMPILED_COLUMNS and dummies < 20:
+    if dummies < 20 and not beats_blas(width):
         return False
-    return dummies > _LEAD_WIDTH or rows * dummies * width > 15_000_000 or (rows >= 16_000 and width > 2)
+    return (
+        dummies > _LEAD_WIDTH
+        or rows * width * (dummies + width // 50) > 15_000_000
+        or (rows >= 16_000 and width > 2)
+    )
 
 
 def check_size(terms: Sequence[CodedTerm], labels: Sequence[str], whole: bool) -> None:

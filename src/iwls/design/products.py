@@ -10,6 +10,8 @@ from iwls.compiled import kernel
 MATRIX = types.Array(types.float64, 2, "C", readonly=True)
 VECTOR = types.Array(types.float64, 1, "C", readonly=True)
 _TILE = 512
+_PANEL = 128
+"""A tile of this many columns stays in the second-level cache."""
 
 
 @kernel(types.void(MATRIX, VECTOR, types.float64[:, ::1]), fastmath={"reassoc", "contract"})
@@ -22,14 +24,16 @@ def add_products(dense: Any, weights: Any, out: Any) -> None:
     last, rows = len(dense) - 1, len(weights)
     weighted = np.empty((4, _TILE))
     a0, a1, a2, a3 = weighted[0], weighted[1], weighted[2], weighted[3]
-    for start in range(0, rows, _TILE):
-        size, w = min(_TILE, rows - start), weights[start:]
-        for a in range(0, last + 1, 4):
+    panels = -(-len(dense) // _PANEL)
+    for job in range(-(-rows // _TILE) * panels):
+        start, panel = job // panels * _TILE, job % panels * _PANEL
+        size, w, end = min(_TILE, rows - start), weights[start:], min(panel + _PANEL, last + 1)
+        for a in range(0, end, 4):
             for j in range(4):
                 column = dense[min(a + j, last), start:]
                 for i in range(size):
                     weighted[j, i] = column[i] * w[i]
-            for b in range(a, last + 1, 4):
+            for b in range(max(a, panel), end, 4):
                 b0, b1 = dense[b, start:], dense[min(b + 1, last), start:]
                 b2, b3 = dense[min(b + 2, last), start:], dense[min(b + 3, last), start:]
                 s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = 0.0

@@ -80,6 +80,15 @@ def _vet(expr: Expr, found: Tally, seen: Iterable[Label]) -> None:
         )
 
 
+def _tally_levels(factor: Factor, keep: Mask | None) -> Tally:
+    """Only text is vetted by its counts. For other factors a sample that has every level will do."""
+    if factor.kind != "text" and len(factor) > 10_000:
+        sampled = tally(factor[::17], None if keep is None else keep[::17])
+        if sampled.groups[0][1].all():
+            return sampled
+    return tally(factor, keep)
+
+
 def _survey(
     variables: Sequence[Expr], others: Sequence[Expr], learned: Learned, counts: Name | None, piece: Piece
 ) -> _Survey:
@@ -105,7 +114,9 @@ def _survey(
     keep = complete(gaps)
     texts = [key for key, factor in factors.items() if factor.kind == "text" and keep is not None]
     seen = {key: dict.fromkeys(factors[key].levels) for key in texts}
-    return _Survey(piece.size, {key: tally(factor, keep) for key, factor in factors.items()}, suffixes, seen)
+    return _Survey(
+        piece.size, {key: _tally_levels(factor, keep) for key, factor in factors.items()}, suffixes, seen
+    )
 
 
 def _first_row(piece: Piece) -> Piece:

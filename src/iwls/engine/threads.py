@@ -28,6 +28,9 @@ class _Process:
         self.blas: list[Any] | None = None
         self.blas_threads: list[int] = []
         self.start_afresh()
+        # Having freed one large block, glibc keeps freed memory for reuse. Otherwise it would return each
+        # block's temporaries to the system, and their page faults would cost a fifth of a pass.
+        np.empty(30 << 20, np.uint8)
 
     def start_afresh(self) -> None:
         """A forked child inherits no threads, so it needs its own pool, lock and count."""
@@ -122,14 +125,11 @@ class _Job(Generic[T, U, S]):
         was_in_pass, _thread.in_pass = _thread.in_pass, True
         try:
             with computing():
-                while not self.stopped and (position := self._take()) is not None:
+                while not self.stopped and (position := next(self.todo, None)) is not None:
                     self._run(position)
                     progress.pulse()
         finally:
             _thread.in_pass = was_in_pass
-
-    def _take(self) -> int | None:
-        return next(self.todo, None)
 
     def _run(self, position: int) -> None:
         try:

@@ -82,8 +82,11 @@ def _relabel(terms: list[Term], first: Sequence[Expr]) -> list[Term]:
     rank = {variable.key: position for position, variable in enumerate(first)}
     result = []
     for term in terms:
-        ranks = [rank.setdefault(variable.key, len(rank)) for variable in term.variables]
-        if len(ranks) > 1 and ranks != sorted(ranks):
+        before, in_order = -1, True
+        for variable in term.variables:
+            place = rank.setdefault(variable.key, len(rank))
+            before, in_order = place, in_order and place > before
+        if not in_order:
             term = Term(tuple(sorted(term.variables, key=lambda variable: rank[variable.key])))
         result.append(term)
     return result

@@ -1,6 +1,7 @@
 """Many models made from the same terms, on one set of rows."""
 
 import copy
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -99,7 +100,7 @@ class Scope:
 
     def _index_terms(self) -> None:
         """Note which terms must be present for each term to get contrasts throughout, as nearly all do."""
-        positions = {term.keys: position for position, term in enumerate(self.terms)}
+        positions = self._positions = {term.keys: position for position, term in enumerate(self.terms)}
         self._margins = np.zeros((len(self.terms), len(self.terms) + 1), bool)
         self._owners = np.full(self.width, -1)
         spans, intercept = self.sample.problem.matrix.layout.spans, self.design.formula.intercept
@@ -116,9 +117,10 @@ class Scope:
     def columns(self, choices: Sequence[Choice]) -> Mask:
         """The columns of each choice, as fitting its own formula would code them."""
         present = np.zeros((len(choices), len(self.terms) + 1), bool)
-        for row, choice in zip(present, choices, strict=True):
-            row[list(choice)] = True
-        recoded = np.flatnonzero(((present[:, :-1] @ self._margins) & ~present).any(axis=1))
+        models = np.repeat(np.arange(len(choices)), list(map(len, choices)))
+        present[models, np.fromiter(itertools.chain.from_iterable(choices), np.intp, len(models))] = True
+        term, margin = np.nonzero(self._margins)
+        recoded = np.flatnonzero((present[:, term] & ~present[:, margin]).any(axis=1))
         codings = [self.design.code([self.terms[position] for position in choices[k]]) for k in recoded]
         self._include([coded for coding in codings for coded in coding])
         members = np.zeros((len(choices), self.width), bool)
@@ -167,8 +169,7 @@ class Scope:
         )
 
     def choice(self, terms: Iterable[Term]) -> Choice:
-        positions = {term: position for position, term in enumerate(self.terms)}
-        return tuple([positions[term] for term in terms])
+        return tuple([self._positions[term.keys] for term in terms])
 
     def model(self, design: Design) -> Model:
         """A full fit of some of the terms, on the scope's rows. See `Design.with_formula`."""

@@ -92,7 +92,7 @@ def strong_root(matrix: Floats, weak_pivot: float = WEAK_PIVOT) -> Floats:
     Halving keeps the work in NumPy's matrix products, which release the GIL, unlike SciPy's LAPACK.
     """
     size = len(matrix)
-    if size <= 48:
+    if size <= 64:
         try:
             upper = np.linalg.cholesky(matrix, upper=True)
             if upper.diagonal().min(initial=1) ** 2 > weak_pivot:

@@ -12,7 +12,6 @@ import numpy as np
 
 from iwls.basics import Floats, Ints, Mask
 from iwls.design.block import Block
-from iwls.engine.parts import InMemory
 from iwls.solver.algebra import Secants
 from iwls.solver.matrix import Matrix
 from iwls.solver.problem import Arithmetic, Problem
@@ -23,7 +22,7 @@ from iwls.solver.solve import solve
 
 _MOST_COLUMNS = 1200
 _MOST_PASSES = 25
-_ERROR = 5e-8
+_ERROR = 2e-7
 """The error allowed in a deviance, in units of the dispersion."""
 
 Memory = dict[bytes, Floats]
@@ -173,18 +172,9 @@ def _iterate(nearby: Nearby, coefs: Floats, active: Ints) -> Floats:
 
 def evaluate_many(problem: Problem, coefs: Floats) -> tuple[Floats, Floats]:
     """One pass for the deviance and the score at each row of design coefficients."""
-    source, columns, arithmetic = problem.matrix.source, problem.matrix.layout.columns, problem.arithmetic
-
-    def run(stored: Floats) -> tuple[Floats, Floats]:
-        return source.sum(partial(_evaluate_many, arithmetic, stored))
-
-    stored = columns.expand(coefs)
-    if isinstance(source, InMemory) and len(source.items) == 1 and len(coefs) * problem.totals.rows > 25_000:
-        # With one block of rows, threads can share only the models.
-        halves = InMemory(np.array_split(stored, min(len(stored), 2))).each(run)
-        deviances, scores = map(np.concatenate, zip(*halves, strict=True))
-    else:
-        deviances, scores = run(stored)
+    columns = problem.matrix.layout.columns
+    evaluate = partial(_evaluate_many, problem.arithmetic, columns.expand(coefs))
+    deviances, scores = problem.matrix.source.sum(evaluate)
     return deviances, columns.fold(scores)
 
 

@@ -61,7 +61,7 @@ class _Climb:
         raise self._failure()
 
     def _settle_rank(self) -> None:
-        self.rank = find_rank(self.problem.matrix)
+        self.rank, self.first_diagonal = find_rank(self.problem.matrix), None
         self.problem = self.problem.on(self.rank.matrix)
 
     def _begin(self, start: Floats | None) -> tuple[_Inner, Point]:
@@ -77,7 +77,10 @@ class _Climb:
                 return self._begin(None)
             cheap = sampled is None and problem.matrix.layout.information_cost(problem.totals.rows) < 4
             fresh = (cheap or first.inverse.weak.any() or problem.bounded) and not problem.family.linear
-            point, guess = first_point(problem, first, "observed" if fresh else None), first[1:3]
+            point, guess = (
+                first_point(problem, first, "observed" if fresh else None),
+                (first.information, first.inverse),
+            )
             if sampled is not None and not math.isfinite(point.deviance):
                 point = first_point(problem, least_squares_start(problem), "observed")
             self.iterations, self.first_diagonal = self.iterations + 1, first.information.diagonal
@@ -100,7 +103,7 @@ class _Climb:
             slow, before = step.exact and step.gain > 0.1 * before, step.gain
             done = self._settled(inner, point, step, slow)
             if (separation := self._look(inner, point, step, slow, done or weak)) is not None:
-                return self._to_the_limit(separation, lift(point.coef))
+                return self._to_the_limit(separation, lift(point.coef + (0 if weak else step.direction)))
             if weak:
                 return self._mend(inner, point)
             if done or self.iterations == self.max_iter:
@@ -137,7 +140,7 @@ class _Climb:
         """Whether a step with next to no gain may still move some rows, whose weight has then vanished."""
         assert inner.information is not None
         first = self.first_diagonal
-        if first is None or len(first) != len(step.direction):
+        if first is None:
             return True
         return bool(
             first @ step.direction**2 > 1e-7 * self.typical_weight
@@ -147,7 +150,7 @@ class _Climb:
     def _reweighs(self, step: Step) -> bool:
         """Whether the last step, for all its tiny gain, moves rows of tiny weight enough to change errors."""
         first = self.first_diagonal
-        if first is None or len(first) != len(step.direction) or self.problem.family.linear:
+        if first is None or self.problem.family.linear:
             return False
         return bool(first @ step.direction**2 > 1e3 * step.gain + 1e-14 * self.typical_weight)
 
@@ -189,6 +192,8 @@ class _Climb:
         """Solve the rows that stay finite, and join their solution with the direction of the others."""
         rest = _Climb(self.problem.on(separation.rest.matrix), self.precise, self.max_iter, separation.rest)
         rest.iterations, rest.next_look = self.iterations, self.iterations + 2
+        if self.first_diagonal is not None and not self.problem.matrix.shifts + rest.problem.matrix.shifts:
+            rest.first_diagonal = self.problem.matrix.lift(self.first_diagonal)[rest.problem.matrix.positions]
         found = rest.run(coef)
         assert found.aliased is not None
         limit = Limit(separation.direction[None], separation.rows, found.aliased)

@@ -24,13 +24,13 @@ class Quadratic:
     """
 
     def __init__(self, problem: Problem, coef: Floats, kept: Mask) -> None:
-        point, back = (
-            problem.evaluate(problem.matrix.lower(coef), "observed"),
-            problem.matrix.positions.argsort(),
-        )
+        point = problem.evaluate(problem.matrix.lower(coef), "observed")
         assert point.information is not None
         self.problem, self.coef, self.kept, self.deviance = problem, coef, kept, point.deviance
-        self.information, self.score = point.information.full()[back][:, back], point.score[back]
+        self.information, self.score = point.information.full(), point.score
+        if len(point.information.lead):  # the large factor's columns were moved to the front
+            back = problem.matrix.positions.argsort()
+            self.information, self.score = self.information[back][:, back], self.score[back]
         diagonal = self.information.diagonal()
         scale, inside = np.where(diagonal > 0, diagonal, 1) ** -0.5, np.flatnonzero(kept)
         scaled = self.information * scale * scale[:, None]

@@ -117,8 +117,12 @@ def find_separation(
         rest.sizes, column_sizes(whole.lift(products.diagonal), layout.columns.fold(sums), count)
     )
     rest = rest._replace(sizes=sizes)
-    offers = [_even_direction(whole, rest.null, products, pull), coef[rest.aliased], step[rest.aliased]]
-    direction, moved = _best(problem, watch, rest, np.array(offers))
+    offers = np.array(
+        [_even_direction(whole, rest.null, products, pull), coef[rest.aliased], step[rest.aliased]]
+    )
+    direction, moved = _best(problem, watch, rest, offers[:1])
+    if moved != count:
+        direction, moved = _best(problem, watch, rest, offers)
     if not moved and thorough:
         direction, moved = _best(problem, watch, rest, _linear_program(problem, watch, rest, pull))
     if not moved:

@@ -58,7 +58,7 @@ class Limit(NamedTuple):
     """What the other rows leave open."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Solution:
     """Estimates in design coordinates. `coef` is always finite, and zero outside the model's columns."""
 

@@ -85,9 +85,9 @@ def sample_start(problem: Problem) -> Start | None:
     found = _rough_fit(sample) if sample.totals.weight > 0 else None
     if found is None:
         return None
-    information = found[1].times(problem.totals.weight / sample.totals.weight)
-    inverse = Inverse(found[2].covariance.times(sample.totals.weight / problem.totals.weight), found[2].weak)
-    return Start(found[0], information, inverse)
+    share = sample.totals.weight / problem.totals.weight
+    inverse = found.inverse._replace(covariance=found.inverse.covariance.times(share))
+    return Start(found.coef, found.information.times(1 / share), inverse)
 
 
 def _thin(stride: int, block: Block) -> list[Block]:
@@ -112,9 +112,7 @@ def _rough_fit(sample: Problem) -> Start | None:
             if not step.exact:
                 inner.propose(sample.evaluate(point.coef, "observed"))
             assert inner.information is not None and inner.inverse is not None
-            return (
-                None
-                if inner.inverse.weak.any()
-                else Start(point.coef + step.direction, inner.information, inner.inverse)
-            )
+            if not inner.inverse.weak.any():
+                return Start(point.coef + step.direction, inner.information, inner.inverse)
+            break
     return None
