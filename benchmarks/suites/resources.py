@@ -75,7 +75,15 @@ def many_levels(settings: Settings) -> Iterator[Row]:
     yield Row(f"{rows // 100:,} levels", model.what, best_of(model.fit_with_errors), "s", at_most=5)
 
 
+def factors(settings: Settings) -> Model:
+    return simulated(settings.rows(3_000_000), 4, [5, 20, 100], "binomial", "logit")
+
+
 _DENSE, _FACTORS = [models.tall, models.wide], [models.postcode, models.flights]
-for _measure, _makers in ((memory, _DENSE + _FACTORS), (threads, _DENSE + _FACTORS), (limit, _DENSE)):
+for _measure, _makers in (
+    (memory, _DENSE + _FACTORS),
+    (threads, [*_DENSE, factors, *_FACTORS]),
+    (limit, _DENSE),
+):
     for _make in _makers:
         suite.job(f"{_measure.__name__}-{_make.__name__}", make=_make)(_measure)

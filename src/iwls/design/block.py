@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -143,7 +143,7 @@ class Block:
     def take(self, rows: slice | Mask | Ints) -> "Block":
         """A copy of some of the rows."""
         offset = None if self.offset is None else self.offset[rows]
-        dense, codes = np.ascontiguousarray(self.dense[:, rows]), np.ascontiguousarray(self.codes[:, rows])
+        dense, codes = _columns(self.dense, rows), _columns(self.codes, rows)
         positions = self.rows[rows] if isinstance(rows, slice) else self.positions[rows]
         return Block(dense, codes, self.streams, self.response.take(rows), offset, positions)
 
@@ -170,6 +170,13 @@ class Block:
     def extended(self, stored: Floats) -> "Block":
         """The same rows with these combinations of columns added as dense columns."""
         return replace(self, dense=np.concatenate([self.dense, self.dot(stored)]))
+
+
+def _columns(matrix: NDArray[Any], which: slice | Mask | Ints) -> NDArray[Any]:
+    """A contiguous copy. Plain indexing would give a transposed one, slowly and holding the GIL."""
+    if isinstance(which, slice):
+        return np.ascontiguousarray(matrix[:, which])
+    return matrix.compress(which, axis=1) if which.dtype == bool else matrix.take(which, axis=1)
 
 
 def join(blocks: Sequence[Block]) -> Block:

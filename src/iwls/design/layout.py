@@ -19,7 +19,7 @@ MOST_INFORMATION_CELLS = 100_000_000
 
 _SHARED_CELLS = 200
 _LEAD_WIDTH = 100
-_BLOCK_NUMBERS = 400_000
+_BLOCK_NUMBERS = 500_000
 
 Picks = tuple[tuple[str, int], ...]
 """Variables by key, each with one of its columns or levels."""

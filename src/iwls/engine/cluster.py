@@ -101,11 +101,17 @@ class OnCluster(Parts[T]):
         return OnCluster(self.client, self.futures, (*self.views, function))
 
     def changed(self, changes: Sequence[Work]) -> "OnCluster[T]":
-        """With each bundle's parts replaced by what its own function makes of them."""
-        keys, graph = _new_keys("place", len(changes)), {}
-        for key, change, future in zip(keys, changes, self.futures, strict=True):
-            graph[key] = Task(key, perform, self.packed(partial(_bundled, change)), TaskRef(future.key))
-        return OnCluster(self.client, _run(self.client, graph, keys))
+        """With each bundle's parts replaced by what its own function makes of them, spread evenly."""
+        futures: list[Any] = []
+        with cancelling(self.client, futures), reaching(self.client):
+            homes = _even_homes(self.client, self.futures)
+            for change, future, home in zip(changes, self.futures, homes, strict=True):
+                (key,) = _new_keys("place", 1)
+                task = Task(key, perform, self.packed(partial(_bundled, change)), TaskRef(future.key))
+                futures += self.client.get(
+                    {key: task}, [key], sync=False, workers=home, allow_other_workers=bool(home)
+                )
+        return OnCluster(self.client, _finished(self.client, futures))
 
     def packed(self, work: Work) -> bytes:
         """The work with this object's views, for `perform`. Pickling once spares Dask from doing so often."""
@@ -132,6 +138,19 @@ def _bundled(change: Work, parts: Iterable[Any]) -> Bundle:
     return Bundle(change(parts))
 
 
+def _even_homes(client: Any, futures: Sequence[Any]) -> list[str | None]:
+    """A worker for each bundle: its own, unless that has over its share. Each pass waits for the busiest."""
+    threads, holders = client.nthreads(), client.who_has(futures)
+    room = {worker: len(futures) * count / sum(threads.values()) for worker, count in threads.items()}
+    homes: list[str | None] = []
+    for future in futures:
+        own = [worker for worker in holders.get(future.key, ()) if room.get(worker, 0) > 0]
+        homes.append(home := max(own or room, key=room.__getitem__, default=None))
+        if home is not None:
+            room[home] -= 1
+    return homes
+
+
 def _new_keys(name: str, count: int) -> list[tuple[str, int]]:
     group = f"iwls-{name}-{uuid.uuid4().hex}"
     return [(group, at) for at in range(count)]
@@ -145,7 +164,10 @@ def _submit(client: Any, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
 
 def _run(client: Any, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
     """The same, once they are done."""
-    futures = _submit(client, graph, keys)
+    return _finished(client, _submit(client, graph, keys))
+
+
+def _finished(client: Any, futures: list[Any]) -> list[Any]:
     with cancelling(client, futures), translated():
         for future in futures:
             while not future.done():

@@ -22,7 +22,7 @@ from iwls.solver.solve import solve
 
 _MOST_COLUMNS = 1200
 _MOST_PASSES = 25
-_ERROR = 2e-7
+_ERROR = 5e-8
 """The error allowed in a deviance, in units of the dispersion."""
 
 Memory = dict[bytes, Floats]
