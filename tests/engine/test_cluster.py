@@ -178,6 +178,21 @@ def test_results_are_dask_collections_with_the_data_s_index():
     assert_agree(repeated.assign(p=got.predict(repeated))["p"], want.predict(table).to_numpy())
 
 
+def test_partitions_on_one_worker_are_shared_out(client, on_cluster):
+    first = next(iter(client.nthreads()))
+    frame = client.persist(dd.from_pandas(TABLE, npartitions=6), workers=first)
+    blocks = iwls.glm("event ~ g", frame, "binomial")._model.problem.matrix.source.inner
+    homes = [holders[0] for holders in client.who_has(blocks.futures).values()]
+    assert 0 < homes.count(first) < 6
+
+
+def test_a_start_from_a_sample_that_stays_on_the_workers(on_cluster, monkeypatch):
+    monkeypatch.setattr("iwls.solver.start._ROWS_WORTH_MORE_PASSES", 0)
+    table = TABLE.sample(320_000, replace=True, random_state=0, ignore_index=True)
+    fit, expected = (iwls.glm("event ~ g", data, "binomial") for data in (dd.from_pandas(table, 3), table))
+    np.testing.assert_allclose([fit.params, fit.bse], [expected.params, expected.bse], rtol=1e-9)
+
+
 def test_many_bundles_are_added_in_order(client):
     parts = OnCluster.of(client, list, ([k, -k] for k in range(40)))
     assert parts.sum(lambda part: [part]) == [sign * k for k in range(40) for sign in (1, -1)]

@@ -134,11 +134,8 @@ class QuasiNewton(InnerSolve):
 
     def _refresh(self, point: Point) -> Point:
         assert point.information is not None
-        self.information, self.inverse, self._secants = (
-            point.information,
-            invert(point.information),
-            Secants(),
-        )
+        self.information, self.inverse = point.information, invert(point.information)
+        self._secants = Secants()
         if point.curvature == "observed" and self.inverse.weak.any():
             # Away from the optimum the observed curvature may be negative; the expected never is.
             return self._refresh(self.problem.evaluate(point.coef, "expected"))
@@ -162,10 +159,14 @@ class QuasiNewton(InnerSolve):
             return "expected" if self.precise else None
         if self.cost < 1.5 or self._rate > 0.5 or threshold <= 0:
             return "observed"
-        digits = math.log(threshold / coming)
         kept_rate = min(2 * self._rate, 0.5) if step.exact else self._rate
-        fresh_rate = min(kept_rate, 4 * self._rate**2 if step.exact else 8 * coming / point.deviance)
-        saved = math.ceil(digits / math.log(kept_rate)) - math.ceil(
-            digits / math.log(max(fresh_rate, 1e-300))
+        fresh_rate = min(
+            kept_rate, 4 * self._rate**2 if step.exact else 8 * coming / max(point.deviance, coming)
         )
-        return "observed" if saved > self.cost - 1 else None
+        kept, fresh = (_passes(threshold / coming, rate) for rate in (kept_rate, fresh_rate))
+        return "observed" if kept - fresh > self.cost - 1 else None
+
+
+def _passes(fall: float, rate: float) -> int:
+    """How many passes bring the gain down by this factor, if each does so by `rate`."""
+    return math.ceil(math.log(fall) / math.log(max(rate, 1e-300)))

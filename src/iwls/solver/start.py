@@ -18,6 +18,8 @@ from iwls.solver.problem import Arithmetic, Curvature, Point, Problem
 
 _RUN = 16
 """Sampled rows come in runs of this many, so that the cache lines that are read are used whole."""
+_ROWS_WORTH_MORE_PASSES = 5_000_000
+"""On a cluster the sample stays with the workers, so each pass over it has a full pass's overhead."""
 
 
 class Start(NamedTuple):
@@ -76,11 +78,16 @@ def sample_start(problem: Problem) -> Start | None:
     )
     if rows < 4 * size or (cost < 3 and rows < 300_000) or matrix.shifts:
         return None
-    if not matrix.source.local or problem.family.linear or problem.arithmetic.edges:
+    if problem.family.linear or problem.arithmetic.edges:
         return None
-    thin = matrix.source.sum(partial(_thin, rows // size))
-    groups = min(len(thin), 2 * math.ceil(size / 2 / matrix.layout.block_rows))
-    blocks = InMemory(range(groups)).store(lambda group: [join(thin[group::groups])])
+    if matrix.source.local:
+        thin = matrix.source.sum(partial(_thin, rows // size))
+        groups = min(len(thin), 2 * math.ceil(size / 2 / matrix.layout.block_rows))
+        blocks = InMemory(range(groups)).store(lambda group: [join(thin[group::groups])])
+    elif rows * cost > _ROWS_WORTH_MORE_PASSES:
+        blocks = matrix.source.store(partial(_thin, rows // size))
+    else:
+        return None
     sample = Problem.of(blocks, matrix.layout, problem.family, matrix.positions)
     found = _rough_fit(sample) if sample.totals.weight > 0 else None
     if found is None:
