@@ -117,6 +117,8 @@ SHAPES: dict[str, Callable[[Settings], Model]] = {
     "tweedie": partial(mixed, 100_000, 5, [4, 10, 25], "tweedie", "log"),
     "theta": partial(mixed, 50_000, 8, [6], "negative_binomial", "log"),
     "few-rows": partial(mixed, 20_000, 5, [3, 8], "binomial", "logit"),
+    "few-columns": partial(mixed, 20_000, 3, [], "gamma", "log"),
+    "least-squares-few-columns": partial(mixed, 100_000, 3, [], "gaussian", "identity"),
     "text": text,
     "splines": splines,
     "factor-by-factor": crossed,

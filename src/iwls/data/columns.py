@@ -54,6 +54,11 @@ class Piece:
     start: int = 0
     """How many rows of the source come before this piece."""
 
+    @property
+    def numbers(self) -> int:
+        """Roughly how many values a pass over this piece handles."""
+        return self.size * len(self.columns)
+
     def select(self, names: Sequence[str]) -> "Piece":
         return Piece({name: self.columns[name] for name in names}, self.size, self.start)
 

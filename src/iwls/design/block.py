@@ -78,6 +78,11 @@ class Block:
         return self.dense.shape[1]
 
     @property
+    def numbers(self) -> int:
+        """Roughly how many values a pass over this block handles."""
+        return len(self) * (len(self.dense) + 2 * len(self.codes) + 8)
+
+    @property
     def positions(self) -> Ints:
         return np.arange(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
 

@@ -1,7 +1,9 @@
 """Our own thread pool over parts, with BLAS held to one thread meanwhile."""
 
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +20,8 @@ U = TypeVar("U")
 S = TypeVar("S")
 
 _MOST_THREADS = 256
+_NUMBERS_FOR_THREADS, _SECONDS_ALONE = 1_500_000, 0.0006
+"""Handing the GIL to and fro doubles the time of a short pass. So one over few `numbers` starts alone."""
 
 
 class _Process:
@@ -121,13 +125,15 @@ class _Job(Generic[T, U, S]):
         self.joined, self.stopped = 0, False
         self.lock = threading.Lock()
 
-    def work(self) -> None:
+    def work(self, until: float = math.inf) -> None:
         was_in_pass, _thread.in_pass = _thread.in_pass, True
         try:
             with computing():
                 while not self.stopped and (position := next(self.todo, None)) is not None:
                     self._run(position)
                     progress.pulse()
+                    if time.perf_counter() > until:
+                        break
         finally:
             _thread.in_pass = was_in_pass
 
@@ -148,7 +154,9 @@ def run_in_order(function: Callable[[T], U], items: Sequence[T], join: Callable[
         progress.pulse()
         return join(total, function(items[0]))
     job = _Job(function, items, join, total)
-    threads = 1 if _thread.in_pass else min(get_threads(), len(items))
+    if len(items) > 1 and len(items) * getattr(items[0], "numbers", math.inf) < _NUMBERS_FOR_THREADS:
+        job.work(until=time.perf_counter() + _SECONDS_ALONE)
+    threads = 1 if _thread.in_pass else min(get_threads(), len(items) - job.joined)
     helpers = [_process.pool.submit(job.work) for _ in range(threads - 1)]
     try:
         job.work()

@@ -35,6 +35,13 @@ def maximize(
     return _Climb(problem, precise, max_iter).run(start)
 
 
+def _one_step_is_exact(inner: _Inner, point: Point, step: Step) -> bool:
+    """Whether least squares needs no refining: collinearity and cancellation cost it under five digits."""
+    assert inner.information is not None and inner.inverse is not None
+    inflation = (inner.inverse.covariance.variances * inner.information.diagonal).max(initial=1)
+    return bool(inflation * point.deviance < 1e5 * (point.deviance - step.gain))
+
+
 class _Climb:
     """One maximization. It restarts the loop whenever the working columns change."""
 
@@ -66,6 +73,8 @@ class _Climb:
 
     def _begin(self, start: Floats | None) -> tuple[_Inner, Point]:
         problem, guess = self.problem, None
+        if start is None and problem.family.linear:
+            start, self.iterations = np.zeros(problem.matrix.layout.width), 1
         if start is not None:
             coef = start if self.rank is None else self.rank.without_aliased(start)
             point = problem.evaluate(problem.matrix.lower(coef), "observed")
@@ -76,7 +85,7 @@ class _Climb:
                 self._settle_rank()
                 return self._begin(None)
             cheap = sampled is None and problem.matrix.layout.information_cost(problem.totals.rows) < 4
-            fresh = (cheap or first.inverse.weak.any() or problem.bounded) and not problem.family.linear
+            fresh = cheap or first.inverse.weak.any() or problem.bounded
             point, guess = (
                 first_point(problem, first, "observed" if fresh else None),
                 (first.information, first.inverse),
@@ -116,6 +125,8 @@ class _Climb:
     def _settled(self, inner: _Inner, point: Point, step: Step, slow: bool) -> bool:
         # Once the gain stops falling at a tiny size, only rounding error is left.
         if slow and step.gain <= 1e-13 * inner.unit(point) + 1e6 * inner.rounding(point):
+            return True
+        if self.problem.family.linear and _one_step_is_exact(inner, point, step):
             return True
         has_information = isinstance(inner, Constrained) or inner.final is not None
         return step.gain <= inner.threshold(point) and (has_information or not self.precise)

@@ -233,6 +233,6 @@ def _evaluate(
         weights = rows.expected if curvature == "expected" else rows.observed
         weights = np.maximum(weights, 0) if curvature == "convex" else weights
         gram = block.gram(weights + _stiffness(arithmetic, rows) if bounded else weights)
-    if curvature == "expected" and not arithmetic.family.fixed_dispersion:
+    if curvature == "expected" and not (arithmetic.family.fixed_dispersion or arithmetic.family.linear):
         pearson = float(block.response.total(rows.unit_pearson))
     return rows.deviance, block.tdot(rows.score), gram, pearson

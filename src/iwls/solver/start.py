@@ -57,7 +57,7 @@ def _start_sums(arithmetic: Arithmetic, mean_offset: float, block: Block) -> tup
 def first_point(problem: Problem, start: Start, curvature: Curvature | None) -> Point:
     """The start evaluated, or a safer one where it is out of range or far off."""
     point = problem.evaluate(start.coef, curvature)
-    if start.flat is None or problem.family.linear:
+    if start.flat is None:
         return point
     metric = start.inverse.covariance
     if math.isfinite(point.deviance) and point.score @ metric.dot(point.score) < point.deviance:
@@ -78,7 +78,7 @@ def sample_start(problem: Problem) -> Start | None:
     )
     if rows < 4 * size or (cost < 3 and rows < 300_000) or matrix.shifts:
         return None
-    if problem.family.linear or problem.arithmetic.edges:
+    if problem.arithmetic.edges:
         return None
     if matrix.source.local:
         thin = matrix.source.sum(partial(_thin, rows // size))
