@@ -58,4 +58,5 @@ _SUITES: dict[str, Suite] = {}
 def all_suites() -> list[Suite]:
     for module in pkgutil.iter_modules(suites.__path__):
         importlib.import_module(f"{suites.__name__}.{module.name}")
-    return list(_SUITES.values())
+    # The longest table goes last.
+    return sorted(_SUITES.values(), key=lambda suite: suite.name == "everything")

@@ -1,5 +1,6 @@
 """How a fit uses the machine: memory, growth with rows and levels, threads, and the hardware's limit."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -87,3 +88,14 @@ for _measure, _makers in (
 ):
     for _make in _makers:
         suite.job(f"{_measure.__name__}-{_make.__name__}", make=_make)(_measure)
+
+
+@suite.job("separation")
+def separation(settings: Settings) -> Iterator[Row]:
+    whole = models.every_postcode(settings)
+    claims = whole.data.groupby("area", observed=True)["nclaims"].transform("sum")
+    finite = replace(whole, data=whole.data[claims > 0].reset_index(drop=True))
+    with warnings.catch_warnings(action="ignore", category=iwls.IwlsWarning):
+        seconds, without = best_of(whole.fit_with_errors), best_of(finite.fit_with_errors)
+    what = f"all postcodes ({seconds:.3g} s) over the fit without those that have no claim"
+    yield Row("separation at scale", what, seconds / without, "times", at_most=2)
