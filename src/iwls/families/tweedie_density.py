@@ -95,7 +95,7 @@ def _on_lattice(power: float, logs: Floats) -> tuple[int, int, Ints, Floats]:
 
 
 def _corrections(power: float, first: int, count: int) -> Floats:
-    return correction(power, np.arange(first, first + count) * _spacing(power))
+    return correction(power, np.arange(first, first + count, dtype=float) * _spacing(power))
 
 
 def _saddlepoint(power: float, y: Floats, spreads: Floats) -> tuple[Floats, Floats]:

@@ -120,7 +120,7 @@ class Scope:
         models = np.repeat(np.arange(len(choices)), list(map(len, choices)))
         present[models, np.fromiter(itertools.chain.from_iterable(choices), np.intp, len(models))] = True
         term, margin = np.nonzero(self._margins)
-        recoded = np.flatnonzero((present[:, term] & ~present[:, margin]).any(axis=1))
+        recoded = np.flatnonzero((present[:, term] & ~present[:, margin]).any(axis=1)).tolist()
         codings = [self.design.code([self.terms[position] for position in choices[k]]) for k in recoded]
         self._include([coded for coding in codings for coded in coding])
         members = np.zeros((len(choices), self.width), bool)

@@ -164,4 +164,4 @@ def _oddities(proportion: bool, block: Block) -> tuple[float, float]:
     response = block.response
     events = response.y * response.prior if proportion else response.y
     fractional = np.abs(events - np.rint(events)) > 1e-3
-    return response.count((response.prior != 1) * 1.0), response.count(fractional * 1.0)
+    return response.count((response.prior != 1).astype(float)), response.count(fractional.astype(float))
