@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from iwls import progress
-from iwls.errors import IwlsError
+from iwls.errors import IwlsError, whole
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -77,9 +77,7 @@ if hasattr(os, "register_at_fork"):
 
 def set_threads(count: int | None) -> None:
     """Set how many threads iwls uses; None restores the default. The count changes no result."""
-    if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
-        raise IwlsError(f"The thread count must be a whole number of 1 or more, not {count!r}.")
-    _process.threads = count
+    _process.threads = None if count is None else whole("The thread count", count)
 
 
 def get_threads() -> int:

@@ -101,7 +101,7 @@ class Scope:
     def _index_terms(self) -> None:
         """Note which terms must be present for each term to get contrasts throughout, as nearly all do."""
         positions = self._positions = {term.keys: position for position, term in enumerate(self.terms)}
-        self._margins = np.zeros((len(self.terms), len(self.terms) + 1), bool)
+        needs: list[tuple[int, int]] = []
         self._owners = np.full(self.width, -1)
         spans, intercept = self.sample.problem.matrix.layout.spans, self.design.formula.intercept
         for position, coded in enumerate(self.design.coded[intercept:]):
@@ -111,15 +111,16 @@ class Scope:
                 if rest or not intercept or not part.first:
                     # The last column stands for a margin that no choice has, and so forces a recoding.
                     margin = positions.get(rest, -1) if part.first and intercept else -1
-                    self._margins[position, margin] = True
+                    needs.append((position, margin))
             self._owners[spans[coded].start : spans[coded].stop] = position
+        self._margins = np.array(needs, np.intp).reshape(-1, 2).T
 
     def columns(self, choices: Sequence[Choice]) -> Mask:
         """The columns of each choice, as fitting its own formula would code them."""
         present = np.zeros((len(choices), len(self.terms) + 1), bool)
         models = np.repeat(np.arange(len(choices)), list(map(len, choices)))
         present[models, np.fromiter(itertools.chain.from_iterable(choices), np.intp, len(models))] = True
-        term, margin = np.nonzero(self._margins)
+        term, margin = self._margins
         recoded = np.flatnonzero((present[:, term] & ~present[:, margin]).any(axis=1)).tolist()
         codings = [self.design.code([self.terms[position] for position in choices[k]]) for k in recoded]
         self._include([coded for coding in codings for coded in coding])

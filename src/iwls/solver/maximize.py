@@ -86,10 +86,8 @@ class _Climb:
                 return self._begin(None)
             cheap = sampled is None and problem.matrix.layout.information_cost(problem.totals.rows) < 4
             fresh = cheap or first.inverse.weak.any() or problem.bounded
-            point, guess = (
-                first_point(problem, first, "observed" if fresh else None),
-                (first.information, first.inverse),
-            )
+            point = first_point(problem, first, "observed" if fresh else None)
+            guess = first.information, first.inverse
             if sampled is not None and not math.isfinite(point.deviance):
                 point = first_point(problem, least_squares_start(problem), "observed")
             self.iterations, self.first_diagonal = self.iterations + 1, first.information.diagonal
@@ -161,7 +159,7 @@ class _Climb:
     def _reweighs(self, step: Step) -> bool:
         """Whether the last step, for all its tiny gain, moves rows of tiny weight enough to change errors."""
         first = self.first_diagonal
-        if first is None or self.problem.family.linear:
+        if first is None:
             return False
         return bool(first @ step.direction**2 > 1e3 * step.gain + 1e-14 * self.typical_weight)
 
